@@ -1,0 +1,1 @@
+"""Make language-model text fit to listen to."""

@@ -1,0 +1,3 @@
+from sayable.cli import main
+
+raise SystemExit(main())

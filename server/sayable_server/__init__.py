@@ -1,0 +1,1 @@
+"""The gateway, its engines and the adapter store."""

@@ -1,0 +1,1 @@
+"""Data, rewards, trainers and evaluation for speech adapters."""
