@@ -1,0 +1,1 @@
+"""The `pairs`, `train` and `eval` subcommands."""
