@@ -1,0 +1,128 @@
+"""Turns, however they were written down, as messages that any chat template accepts."""
+
+import ast
+import json
+import re
+from collections.abc import Iterable
+
+from sayable_training.data.example import Message
+from sayable_training.data.fields import AGENT, COMPLETION, ROLES, SPEAKER, TEXT, USER, BadRow, Fields, plain_name
+
+_LABELLED_LINE = re.compile(rf"^[ \t]*({'|'.join((*USER, *AGENT, 'system'))})[ \t]*:", re.IGNORECASE | re.MULTILINE)
+_TURNS_IN_A_CELL = re.compile(r"""\s*\[\s*\{\s*["']""")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def read_messages(value: object, role: str) -> list[Message]:
+    """The messages in a field. A plain string stands for one message from `role`."""
+    value = _decode_cell(value)
+    if isinstance(value, dict) and Fields(value).is_turn():
+        value = [value]
+    if isinstance(value, list) and value and isinstance(value[0], dict) and Fields(value[0]).is_turn():
+        return read_transcript(value)
+    return _message(role, value)
+
+
+def read_transcript(value: object) -> list[Message]:
+    """The messages in a list of turns, or in text whose lines start with `User:` and `Agent:`."""
+    value = _decode_cell(value)
+    if isinstance(value, str):
+        before, *parts = _LABELLED_LINE.split(value)
+        if before.strip() or not parts:
+            raise BadRow("the transcript is text, but doesn't start with a speaker such as `User:` or `Agent:`")
+        value = [{"role": role, "content": text} for role, text in zip(parts[::2], parts[1::2], strict=True)]
+    if not isinstance(value, list) or not value:
+        raise BadRow("the transcript must be a list of one or more turns")
+    messages = []
+    for number, turn in enumerate(value, 1):
+        try:
+            if not isinstance(turn, dict):
+                raise BadRow("must be an object with `role` and `content`")
+            messages += read_turn(Fields(turn))
+        except BadRow as error:
+            raise BadRow(f"turn {number}: {error}") from None
+    return messages
+
+
+def read_turn(turn: Fields) -> list[Message]:
+    if not turn.has(SPEAKER) and turn.has(USER + AGENT):
+        return _message("user", turn.get(USER)) + _message("assistant", turn.get(AGENT + COMPLETION))
+    speaker = turn.label(SPEAKER)
+    if speaker is None:
+        raise BadRow("no `role` or `speaker`")
+    role = ROLES.get(plain_name(speaker))
+    if role is None:
+        raise BadRow(f"unknown speaker {speaker[:40]!r}. Use user, agent, assistant, system or tool")
+    if not turn.has((*TEXT, "toolcalls", "functioncall")):
+        raise BadRow("no `content` or `text`")
+    content = turn.get(TEXT)
+    return _message(role, json.dumps(content) if role == "tool" and isinstance(content, dict) else content)
+
+
+def as_prompt(messages: Iterable[Message]) -> list[Message]:
+    """One system message, then turns that alternate: many chat templates refuse anything else."""
+    messages = list(messages)
+    system = [message for message in messages if message["role"] == "system"]
+    return join_turns([*system, *(message for message in messages if message["role"] != "system")])
+
+
+def join_turns(messages: Iterable[Message]) -> list[Message]:
+    """Join what one speaker says in a row."""
+    joined: list[Message] = []
+    for message in messages:
+        if joined and joined[-1]["role"] == message["role"]:
+            joined[-1] = {"role": message["role"], "content": f"{joined[-1]['content']}\n{message['content']}"}
+        else:
+            joined.append(message)
+    return joined
+
+
+def read_text(value: object) -> str:
+    """The words in a string, a number, or OpenAI's content parts."""
+    if value is None:
+        return ""
+    if isinstance(value, list):
+        return "\n".join(filter(None, map(_read_part, value)))
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        raise BadRow(
+            f"expected text, found {'an object' if isinstance(value, dict) else json.dumps(value, default=str)}"
+        )
+    # Half an emoji, left by a logger that cut a string, would crash the tokenizer.
+    return _SURROGATE.sub("", str(value)).replace("\r\n", "\n").strip()
+
+
+def _read_part(part: object) -> str:
+    if isinstance(part, dict):
+        fields = Fields(part)
+        if not fields.has(("text", "refusal", "transcript")):
+            raise BadRow(f"holds a part of type {fields.label(('type',))!r}, and only text can be used")
+        part = fields.get(("text", "refusal", "transcript"))
+    if isinstance(part, list):
+        raise BadRow("expected text, found a list inside a list")
+    return read_text(part)
+
+
+def _message(role: str, content: object) -> list[Message]:
+    text = read_text(content)
+    if not text:
+        return []  # silence, or a turn that only calls a tool
+    if role == "tool":
+        # The reply rests on the result, so it has to stay, but few small models have a tool role.
+        return [{"role": "user", "content": f"(Tool result: {text})"}]
+    return [{"role": role, "content": text}]
+
+
+def _decode_cell(value: object) -> object:
+    """Turns that a table holds as text: JSON, or the Python notation that pandas writes."""
+    if not (isinstance(value, str) and _TURNS_IN_A_CELL.match(value)):
+        return value
+    for parse in (json.loads, ast.literal_eval):
+        try:
+            turns = parse(value.strip())
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            continue
+        # A reply may itself be a JSON list, and then it stays text.
+        return turns if isinstance(turns, list) and isinstance(turns[0], dict) and Fields(turns[0]).is_turn() else value
+    if re.match(r"""\W*(role|speaker|from|content)["']""", value):
+        raise BadRow("holds a list of turns that is not valid JSON")
+    return value
