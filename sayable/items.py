@@ -1,0 +1,110 @@
+"""How a list item is spoken: the pause that ends what came before, and the words that lead into it."""
+
+import re
+from typing import TYPE_CHECKING
+
+from sayable.language import englishness, words_of
+from sayable.lexicon import COMMON_WORDS
+from sayable.outline import Level, Style
+from sayable.transitions import choose_wording, transition
+
+if TYPE_CHECKING:
+    from sayable.scanner import Scanner
+
+_FIRST_WORD_END = re.compile(r"[A-Za-zÀ-ž][^A-Za-zÀ-ž'’]|[^\sA-Za-zÀ-ž*_'’\"“\[]|[\n\f]")
+_CLAUSE_END = re.compile(r"[.!?。\f]")
+_SENTENCE_BREAK = re.compile(r"[.!?]\s+(?=\S)")
+_SHORT_PHRASE = re.compile(r" ?[^\s,:;.]+(?: [^\s,:;.]+){0,3}")
+_LONGEST_SERIES = 6
+
+
+def opening_word(scanner: "Scanner") -> str | None:
+    """The word after a marker, in lower case. Empty if something else is there, and None if nothing is."""
+    ahead = scanner.ahead(_FIRST_WORD_END)
+    if not ahead.strip(" \t\r\n\f*_"):
+        return None
+    words = words_of(ahead)
+    return words[0] if words else ""
+
+
+def rest_of_clause(scanner: "Scanner") -> str:
+    return scanner.ahead(_CLAUSE_END)
+
+
+def lead_in(scanner: "Scanner") -> str:
+    """The sentence that was last said."""
+    return _SENTENCE_BREAK.split(scanner.voice.said[-160:])[-1]
+
+
+def begin_item(scanner: "Scanner", style: Style, number: int, *, run_in: bool = False) -> Level:
+    outline, voice = scanner.outline, scanner.voice
+    worded = scanner.transitions and style in (Style.NUMBER, Style.ROMAN) and not scanner.table
+    # Reading ahead may have to wait for text, so it comes before any change of state.
+    opening = opening_word(scanner) or "" if worded else ""
+    english = worded and _is_english(scanner, style, number, opening)
+    introduction = lead_in(scanner) if english else ""
+
+    before = outline.levels[-1] if outline.levels and scanner.item_start is not None else None
+    indent = before.indent if run_in and before and before.style is style else scanner.indent
+    titled = scanner.in_heading or (bool(scanner.emphasis) and not run_in)
+    level = outline.add(style, number, indent, titled=titled)
+    if scanner.table and scanner.table.in_row:
+        voice.pause(",")
+        return level
+
+    if not run_in or (level.items > 1 and voice.last_word not in ("and", "or")):
+        voice.pause(_pause_before(scanner, level, before, run_in))
+    elif style is Style.BULLET:
+        voice.pause(",")
+    else:
+        voice.cut()
+        voice.space(" ")
+    scanner.item_start = voice.length
+    scanner.has_marker = True
+
+    if style is Style.LETTER:
+        voice.lead(f"{chr(ord('A') + number - 1)}, ")  # a caller may answer with the letter
+    elif english and not _inside_numbered_item(scanner):
+        if not level.wording:
+            choose_wording(level, introduction, opening)
+        _lead_with(scanner, transition(level, opening), opening, run_in)
+    return level
+
+
+def _is_english(scanner: "Scanner", style: Style, number: int, opening: str) -> bool:
+    if any(level.wording and level.style is style and level.number + 1 == number for level in scanner.outline.levels):
+        return True
+    said = scanner.voice.said
+    if englishness(opening) > 0 and englishness(said) > 0:
+        return True
+    clause = rest_of_clause(scanner)
+    # An English reply may introduce a list in another language.
+    return englishness(f"{said} {clause}") > 0 and englishness(clause) > -2
+
+
+def _inside_numbered_item(scanner: "Scanner") -> bool:
+    """Two runs of "first, then", one inside the other, would lose the listener."""
+    return any(level.wording and not level.interrupted for level in scanner.outline.levels[:-1])
+
+
+def _pause_before(scanner: "Scanner", level: Level, before: Level | None, run_in: bool) -> str:
+    if level.items == 1:
+        return ":" if level is scanner.outline.levels[-1] and not scanner.in_heading and not level.titled else "."
+    if run_in:
+        return ","
+    if level is not before or level.style is not Style.BULLET or scanner.item_start is None:
+        return "."
+    # Short bullets run as a series, with a full stop now and then so that speech can start.
+    length = scanner.voice.length - scanner.item_start
+    short = 0 < length <= 40 and _SHORT_PHRASE.fullmatch(scanner.voice.said[-length:])
+    return "," if short and level.items % _LONGEST_SERIES != 1 else "."
+
+
+def _lead_with(scanner: "Scanner", words: str, opening: str, run_in: bool) -> None:
+    if not words:
+        return
+    mid_sentence = run_in and not scanner.voice.said.rstrip().endswith((".", "!", "?"))
+    # A label in bold may be a title, whose capitals stay.
+    is_label = bool(scanner.emphasis) or scanner.text[scanner.position : scanner.position + 2] in (" *", " _")
+    lower_next = opening in COMMON_WORDS and not is_label and not scanner.in_heading
+    scanner.voice.lead(f"{words if mid_sentence else words.capitalize()}, ", lower_next=lower_next)

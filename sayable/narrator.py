@@ -1,0 +1,176 @@
+"""Writes what the scanner keeps, and mends spacing and punctuation where it took something out."""
+
+from sayable.language import englishness, in_script_of, words_of
+from sayable.lexicon import LINKING_WORDS
+
+_BLANK = " \t\r\n"
+_SENTENCE_ENDS = ".!?"
+_FULL_WIDTH_PAUSES = "。，：；！？、"
+_PAUSES = ".,;:!?…—–।॥؟،؛۔։።" + _FULL_WIDTH_PAUSES
+_CLOSERS = "\"')”’»」』）"
+_TRAILING = _BLANK + _CLOSERS
+_CLINGING = ".,;:!?)" + _FULL_WIDTH_PAUSES
+_MEMORY = 240
+_LONGEST_GAP = 12
+
+
+class Narrator:
+    """The spoken text of one reply.
+
+    Words go out at once. Only the white space after them waits, since a pause may have to come before it. Every
+    choice rests on what was said and on the next single character, so it is the same however the reply is chunked.
+    """
+
+    def __init__(self) -> None:
+        self.ready: list[str] = []
+        self.said = ""  # the last words that went out, for rules that look back
+        self.length = 0
+        self.started = False
+        self.ending = False
+        self.gap = ""
+        self.unsettled = False  # the next words can't simply follow the gap
+        self._cut = False  # something was taken out of the gap
+        self._touching = False  # ... and no white space has come since
+        self._break = ""  # a sentence may have ended in the gap, at a "line", "paragraph", "cell" or "emoji"
+        self._lead = ""
+        self._lower_next = False
+
+    @property
+    def last(self) -> str:
+        """The character before the next words."""
+        return " " if self.gap or not self.said else self.said[-1]
+
+    @property
+    def last_word(self) -> str:
+        """The word just said, in lower case. Empty after punctuation or a number."""
+        recent = self.said[-24:]
+        return words_of(recent)[-1] if recent[-1:].isalpha() else ""
+
+    @property
+    def paused(self) -> bool:
+        """Whether a listener already hears a pause here."""
+        return self.said.rstrip(_TRAILING)[-1:] in _PAUSES
+
+    @property
+    def english(self) -> bool:
+        return englishness(self.said) > 0
+
+    def text(self, text: str) -> None:
+        words = text.strip(_BLANK)
+        if not words:
+            self.space(text)
+            return
+        if text[0] in _BLANK:
+            self.space(text[: text.index(words[0])])
+        if not self.unsettled:
+            self._emit(self.gap + words)
+            self.gap = ""
+            self.started = True
+        elif self._touching and words[0] in _CLINGING:
+            self._cling(text)
+            return
+        else:
+            self._resume(words)
+        if text[-1] in _BLANK:
+            self.space(text[len(text.rstrip(_BLANK)) :])
+
+    def verbatim(self, text: str) -> None:
+        """Say this with no white space held back."""
+        self.text(text)
+        self._emit(self.gap)
+        self.gap = ""
+
+    def space(self, blank: str) -> None:
+        self._touching = False
+        if not self.gap and self.said and self.said[-1] in _SENTENCE_ENDS:
+            # A speech engine starts on a sentence when it sees the space after it.
+            self._emit(" " if self._cut else blank[0])
+            blank = blank[1:]
+        self.gap += blank
+        if len(self.gap) > _LONGEST_GAP:
+            if not self._cut:
+                self._emit(self.gap[:-_LONGEST_GAP])
+            self.gap = self.gap[-_LONGEST_GAP:]
+
+    def cut(self) -> None:
+        """Something that stood here is not spoken."""
+        self.unsettled = self._cut = self._touching = True
+
+    def apart(self, words: str) -> None:
+        """Say words that stand in for a symbol, clear of their neighbours."""
+        self.cut()
+        self.space(" ")
+        self.text(words)
+        self.cut()
+
+    def pause(self, mark: str = ".") -> None:
+        """End a phrase now, unless it has its own punctuation."""
+        if not self.paused:
+            self.gap = ""
+            self._emit(in_script_of(self.said[-16:], mark))
+        self._break = ""
+        self.cut()
+        if not self.ending:
+            self.space(" ")
+
+    def may_pause(self, at: str) -> None:
+        """End the sentence here if the next words look like a new one."""
+        self.unsettled = True
+        if self._break not in ("paragraph", "cell"):
+            self._break = at
+
+    def lead(self, words: str, *, lower_next: bool = False) -> None:
+        """Say these words before the next ones, if any come."""
+        self.unsettled = True
+        self._lead = words
+        self._lower_next = lower_next
+
+    def finish(self) -> None:
+        if not self._cut:
+            self._emit(self.gap)
+
+    def _cling(self, text: str) -> None:
+        """Punctuation that followed something cut joins the words before it, unless they have their own."""
+        mark = text[0]
+        doubled = self.said.rstrip(_BLANK)[-1:] in _PAUSES if mark != ")" else not self.started
+        if not doubled:
+            self.gap = self._break = ""
+            self._emit(mark)
+            self._cut = self._touching = False
+        if rest := text.lstrip(_CLINGING.replace(")", "")) if doubled and mark != ")" else text[1:]:
+            self.text(rest)
+
+    def _resume(self, words: str) -> None:
+        first = self._lead[:1] or words[0]
+        if self._break and self._sentence_ended(first):
+            self._emit(in_script_of(self.said[-16:], "," if self._break == "cell" else "."))
+        if not self._cut:
+            self._emit(self.gap)
+        elif self._needs_space(first):
+            self._emit(" ")
+        if self._lower_next:
+            words = words[0].lower() + words[1:]
+        self._emit(self._lead + words)
+        self.started = True
+        self.gap = self._break = self._lead = ""
+        self.unsettled = self._cut = self._touching = self._lower_next = False
+
+    def _sentence_ended(self, first: str) -> bool:
+        # White space and the marks that steer a voice framework take no full stop.
+        if self.paused or self.said[-1] in " \t\r\n>}]✓○◐":
+            return False
+        if self._break in ("paragraph", "cell"):
+            return True
+        opens_sentence = first.isupper() if self._break == "emoji" else not first.islower()
+        return opens_sentence and self.last_word not in LINKING_WORDS
+
+    def _needs_space(self, first: str) -> bool:
+        last = self.said[-1:]
+        if not last or last in _BLANK or last in _FULL_WIDTH_PAUSES:
+            return False
+        return bool(self.gap) or (first.isalnum() and last.isascii() and (last.isalnum() or last in _PAUSES))
+
+    def _emit(self, text: str) -> None:
+        self.ready.append(text)
+        self.length += len(text)
+        self.said = (self.said + text)[-_MEMORY:]

@@ -1,0 +1,146 @@
+"""Asterisks, underscores, backticks and tildes: markup in one place, and a key, a product or a name in the next."""
+
+from typing import TYPE_CHECKING
+
+from sayable.kinds import Kind
+from sayable.lexicon import KEYPAD_WORDS
+from sayable.rule import Match, rule
+from sayable.spans import Until
+
+if TYPE_CHECKING:
+    from sayable.scanner import Scanner
+
+_DUNDERS = "init|main|name|str|repr|len|call|dict|doc|file|all|class|eq|hash|iter|next|new|enter|exit|future|proto"
+_NAMES = {"*": "star", "_": "underscore"}
+
+
+def _between_words(scanner: "Scanner") -> bool:
+    return scanner.line_start or not scanner.voice.last.isalnum()
+
+
+def _after_keypad_word(scanner: "Scanner") -> bool:
+    return scanner.voice.last == " " and scanner.voice.last_word in KEYPAD_WORDS
+
+
+@rule("*", r"\*[\d*#]{0,24}#(?=[^\d*#])|\*\d{1,6}(?=[^\d*#])", when=_after_keypad_word)
+def dialled_code(scanner: "Scanner", match: Match) -> bool:
+    if match[0].startswith("**") and not match[0][2].isdigit():
+        return False
+    scanner.say(match[0])
+    return True
+
+
+# Without a word such as "dial", "*67" is a code only if no asterisk closes it soon, as in "*50 euros*".
+@rule(
+    "*",
+    r"(?<![*\w])(?:\*[\d#][\d*#]{0,20}#(?=[^\d*#])|\*\d{1,3}+(?=(?:[^*\n\f.!?]|\.\d){0,22}+(?:[^*]|(?<= )\*)))",
+    when=lambda scanner: not scanner.emphasis and _between_words(scanner),
+)
+def star_code(scanner: "Scanner", match: Match) -> None:
+    scanner.say(match[0])
+
+
+@rule("_", rf"__(?:{_DUNDERS})__|_id(?=\W)|_[a-z]{{1,16}}_[a-z\d]{{1,10}}+(?=[^_]|_[a-z])", when=_between_words)
+def underscored_name(scanner: "Scanner", match: Match) -> None:
+    scanner.say(match[0])
+
+
+@rule("_", r"_{4}|___(?=[\s.,?!])", when=lambda scanner: not scanner.emphasis)
+def blank_to_fill(scanner: "Scanner", match: Match) -> None:
+    scanner.drop(Kind.SYMBOL, Until("(?=[^_])"))
+    if scanner.voice.english:
+        scanner.say_apart("blank")
+
+
+@rule("*_", r"\*{1,4}+(?=[^*])|_{1,4}+(?=[^_])|\*{5}|_{5}")
+def delimiter(scanner: "Scanner", match: Match) -> None:
+    run, voice = match[0], scanner.voice
+    before = " " if scanner.line_start else voice.last
+    after = scanner.text[match.end()] if len(run) < 5 else run[0]
+    if _closes(scanner.emphasis, run, before, after):
+        _close(scanner, run)
+    elif _is_literal(scanner, run, before, after):
+        scanner.say(run)
+    elif scanner.in_code and len(run) < 3 and voice.english:
+        scanner.say_apart(" ".join(_NAMES[char] for char in run))
+    elif len(run) > 3:
+        scanner.drop(Kind.SYMBOL if after.isdigit() else Kind.EMPHASIS, Until(f"(?=[^{run[0]}])"))
+    else:
+        scanner.count(Kind.EMPHASIS)
+        if not after.isspace() and len(scanner.emphasis) < 8:
+            scanner.emphasis.append(run)
+        elif before == " ":
+            voice.cut()
+
+
+def _closes(opened: list[str], run: str, before: str, after: str) -> bool:
+    if not opened or opened[-1][0] != run[0]:
+        return False
+    if before == " ":
+        return len(run) > 1 and run == opened[-1] and not after.isalnum()
+    if _is_word_character(after):
+        return run == opened[-1] and not (_is_word_character(before) and (run == "_" or after.isdigit()))
+    return True
+
+
+def _close(scanner: "Scanner", run: str) -> None:
+    left = len(run)
+    while left > 0 and scanner.emphasis and scanner.emphasis[-1][0] == run[0]:
+        opener = scanner.emphasis.pop()
+        if len(opener) > left:
+            scanner.emphasis.append(opener[left:])
+        left -= len(opener)
+    if scanner.voice.last in "!?: ":
+        scanner.voice.cut()  # so that "**Ready?**:" gets one mark
+
+
+def _is_literal(scanner: "Scanner", run: str, before: str, after: str) -> bool:
+    joins = _is_word_character(before) and _is_word_character(after)
+    alone = before in " (\"'“‘" and (after.isspace() or after in ".,;:!?)\"'”’") and after + before not in ('" ', "' ")
+    if run[0] == "_":
+        return joins or (len(run) == 1 and (alone or _is_word_character(before)))
+    recent = scanner.voice.said[-2:]
+    operand = not scanner.line_start and (recent[-1:].isdigit() or recent[-1:] == ")" or _is_variable(recent))
+    if len(run) == 1:
+        return joins or alone or (operand and before != " ")
+    power = (
+        len(run) == 2 and operand and (after == " " if before == " " else _is_word_character(after) or after in "(-")
+    )
+    return power or (after == "@" and before != " ")
+
+
+def _is_variable(recent: str) -> bool:
+    return _is_word_character(recent[-1:]) and not recent[:-1].isalpha()
+
+
+def _is_word_character(char: str) -> bool:
+    """Scripts from Devanagari on put emphasis right against the next word, so only earlier ones count."""
+    return char.isalnum() and char < "\u0900"
+
+
+@rule("`", r"`(?P<symbol>[-+*#>|_~]{1,3})`")
+def quoted_symbol(scanner: "Scanner", match: Match) -> None:
+    scanner.count(Kind.CODE)
+    symbol = match["symbol"]
+    if symbol[0] in _NAMES and scanner.voice.english:
+        scanner.say_apart(" ".join(_NAMES.get(char, "") for char in symbol).strip())
+    else:
+        scanner.say(f'"{symbol[0]}"')
+
+
+@rule("`", r"`{1,8}+(?=[^`])|`{9}")
+def inline_code(scanner: "Scanner", match: Match) -> None:
+    if not scanner.in_code:
+        scanner.count(Kind.CODE)
+    scanner.in_code = not scanner.in_code
+
+
+# Struck words are wrong words, so they go. With no closing mark in the sentence, only the tildes do.
+@rule("~", r"~~[^\s~](?:[^~\n\f.!?]|[.!?](?=\S)){0,200}+~~", reach=256)
+def strikethrough(scanner: "Scanner", match: Match) -> None:
+    scanner.drop(Kind.STRIKETHROUGH)
+
+
+@rule("~", "~~")
+def stray_tildes(scanner: "Scanner", match: Match) -> None:
+    scanner.drop(Kind.STRIKETHROUGH, Until("(?=[^~])"))

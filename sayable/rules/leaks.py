@@ -1,0 +1,135 @@
+"""What was never meant for the caller: reasoning, tool calls and template tokens. And JSON, which is for a program."""
+
+from typing import TYPE_CHECKING
+
+import regex
+
+from sayable.kinds import Kind
+from sayable.rule import Match, rule
+from sayable.spans import Bracketed, Until
+
+if TYPE_CHECKING:
+    from sayable.scanner import Scanner
+
+REASONING_TAGS = "think|thinking|thought|thoughts|reasoning|reflection|scratchpad|analysis|seed:think"
+TOOL_TAGS = (
+    "tool_calls?|toolcall|tool_use|tool_code|function_calls?|functioncall|function|invoke|tool_response|tool_result"
+    "|minimax:tool_call|seed:tool_call"
+)
+_ROLE = r"(?:system|user|assistant|model|tool)"
+_CALL_REACH = 160
+_JSON_CALL = (
+    r'(?:\[\s*)?\{\s*(?:"(?:tool_calls?|function_call|recipient_name|tool_uses)"\s*:|"function"\s*:\s*\{'
+    r'|"type"\s*:\s*"(?:function|tool_use|function_call)"|"id"\s*:\s*"call_|"arguments"\s*:\s*\{'
+    r'|"(?:name|tool|tool_name|function|action)"\s*:\s*"[\w.-]+"\s*,\s*'
+    r'"(?:arguments|parameters|args|params|input|tool_input|action_input)"\s*:)'
+)
+# A name in snake or camel case with arguments, or any name with a quoted keyword argument.
+_FUNCTION_CALL = (
+    r"(?:functions\.)?[a-z][a-z0-9]{0,20}+(?:[_A-Z]\w{0,48}+\((?=\s*(?:\w+ ?=[^=]|[{\"'])|\)[\n\f])"
+    r"|\((?=\w{2,20}=[\"']|\{\"))"
+)
+
+
+@rule(r"<\[◁", rf"(?i)<(?P<tag>{REASONING_TAGS})>|\[THINK\]|◁think▷|<\|begin_of_thought\|>")
+def reasoning(scanner: "Scanner", match: Match) -> bool:
+    if scanner.in_code:
+        return False
+    closer = f"(?i:</{match['tag']}>)" if match["tag"] else r"(?i:\[/THINK\])|◁/think▷|<\|end_of_thought\|>"
+    scanner.drop(Kind.REASONING, Until(closer))
+    return True
+
+
+@rule("<", rf"(?i)<(?P<tag>{TOOL_TAGS})(?:[>=]| name=)")
+def tagged_call(scanner: "Scanner", match: Match) -> bool:
+    if scanner.in_code:
+        return False
+    scanner.drop(Kind.TOOL_CALL, Until(f"(?i:</{regex.escape(match['tag'])}>)"))
+    return True
+
+
+@rule("<", rf"(?i)</(?:(?P<reasoning>{REASONING_TAGS})|{TOOL_TAGS})>")
+def stray_closer(scanner: "Scanner", match: Match) -> None:
+    scanner.drop(Kind.REASONING if match["reasoning"] else Kind.TEMPLATE_TOKEN)
+
+
+@rule("<", r"<\|channel\|>(?:(?P<reasoning>analysis)|(?P<call>commentary to=)|final|commentary(?=<))")
+def channel(scanner: "Scanner", match: Match) -> None:
+    if match["reasoning"] or match["call"]:
+        scanner.drop(Kind.TOOL_CALL if match["call"] else Kind.REASONING, Until(r"<\|(?:end|call)\|>"))
+    else:
+        scanner.drop(Kind.TEMPLATE_TOKEN)
+
+
+@rule("<", r"<[|｜](?:python_tag|tool[_▁]calls?(?:[_▁]section)?(?:[_▁]begin|_start)?)[|｜]>", reach=48)
+def call_token(scanner: "Scanner", match: Match) -> None:
+    closer = r"<[|｜](?:eo[mt]_id|/tool_calls?|tool_call_end|tool[_▁]calls(?:_section)?[_▁]end)[|｜]>"
+    scanner.drop(Kind.TOOL_CALL, Until(closer))
+
+
+@rule(
+    r"\[",
+    r"\[TOOL_CALLS\](?:\s*[\w.-]+(?:\[ARGS\])?\s*(?=\{)|\s*+(?=[^\w.-])|\s*[\w.-]++(?=[^\[{]))",
+    reach=_CALL_REACH,
+)
+def mistral_call(scanner: "Scanner", match: Match) -> None:
+    scanner.drop(Kind.TOOL_CALL, Bracketed() if scanner.text[match.end()] in "[{" else None)
+
+
+@rule(
+    r"<\[",
+    rf"(?:<\|(?:im_start|start|start_header_id)\|>|<start_of_turn>)(?:{_ROLE}|(?=[^a-z]|[a-z]{{9}}|[a-z]++[^a-z]))"
+    r"|<[|｜][\w▁/]{1,40}(?:[|｜]>|[|｜]?(?=\f))|</?s>|<(?:end_of_turn|eos|bos|pad|unk)>|<</?SYS>>|\[/?(?:INST|THINK)\]",
+    reach=48,
+)
+def template_token(scanner: "Scanner", match: Match) -> bool:
+    if scanner.in_ssml and match[0] in ("<s>", "</s>"):
+        return False
+    scanner.drop(Kind.TEMPLATE_TOKEN)
+    return True
+
+
+@rule(r"{\[", rf"(?={_JSON_CALL})", reach=_CALL_REACH)
+def json_call(scanner: "Scanner", match: Match) -> None:
+    scanner.drop(Kind.TOOL_CALL, Bracketed())
+
+
+@rule("`", rf"```(?:json)?\s*(?={_JSON_CALL})", reach=_CALL_REACH)
+def fenced_call(scanner: "Scanner", match: Match) -> None:
+    scanner.drop(Kind.TOOL_CALL, Until("```"))
+
+
+def _could_be_call(scanner: "Scanner") -> bool:
+    """In an item, a cell or backticks, a call is being explained, not made."""
+    return not (scanner.in_code or scanner.item_start is not None or scanner.table)
+
+
+@rule(
+    r"a-z\[", rf"(?<![^\n>])\[?{_FUNCTION_CALL}|(?<=[.!?:] )\[?{_FUNCTION_CALL}", when=_could_be_call, reach=_CALL_REACH
+)
+def function_call(scanner: "Scanner", match: Match) -> None:
+    scanner.drop(Kind.TOOL_CALL, Bracketed(depth=1 + match[0].startswith("[")))
+
+
+@rule(
+    r"{\[",
+    r'(?=\{\s*["}]|\[\s*(?:[{"]|\](?=\s*\f)|\[\s*[-\d"\[{]|(?:true|false|null|-?[\d.]+)\s*(?:,|\]\s*\f)))',
+    when=lambda scanner: not scanner.voice.started and not scanner.has_marker and not scanner.table,
+    reach=_CALL_REACH,
+)
+def json_data(scanner: "Scanner", match: Match) -> None:
+    scanner.is_json = True
+    scanner.span = Bracketed(spoken=True)
+
+
+@rule("{", r'\{(?=\s{0,16}"|\{)|(?<=\{)\{')
+def opening_brace(scanner: "Scanner", match: Match) -> None:
+    """Data inside prose, or a template's placeholder, is read without its braces."""
+    scanner.braces += 1
+    scanner.drop(Kind.BRACKET)
+
+
+@rule("}", r"\}", when=lambda scanner: scanner.braces)
+def closing_brace(scanner: "Scanner", match: Match) -> None:
+    scanner.braces -= 1
+    scanner.voice.cut()

@@ -1,0 +1,85 @@
+"""Emoji, arrows and characters that have no sound."""
+
+from typing import TYPE_CHECKING
+
+from sayable.items import lead_in
+from sayable.kinds import Kind
+from sayable.language import words_of
+from sayable.lexicon import MENU_WORDS
+from sayable.rule import Match, rule
+from sayable.rules.stops import ARROWS, EMOJI, EMOJI_PARTS, UNPRINTABLE
+
+if TYPE_CHECKING:
+    from sayable.scanner import Scanner
+
+_SIGNS = {"➕": "+", "➖": "−", "✖": "×", "➗": "÷", "🔟": "10", "‼": "!", "⁉": "?"}
+_RIGHT_ARROWS = "→⇒⟶⟹↦➡➔➜➝➞⮕"
+_ARROW_WORDS = {"←": "from", "⟵": "from", "↑": "up", "↓": "down", "↔": "to and from", "⇄": "to and from"}
+
+
+@rule(r"\-=<" + ARROWS + _RIGHT_ARROWS, rf"(?<=\s)(?:--?>|==?>|<-->?(?= )|<->)|[{ARROWS}{_RIGHT_ARROWS}]")
+def arrow(scanner: "Scanner", match: Match) -> None:
+    voice, sign = scanner.voice, match[0]
+    scanner.count(Kind.SYMBOL)
+    if sign.isascii():
+        sign = "→" if sign[0] != "<" else "↔" if sign[-1] == ">" else "←"
+    if scanner.line_start or voice.paused or not voice.english:
+        voice.pause("." if scanner.line_start else ",")
+    elif sign not in _RIGHT_ARROWS:
+        scanner.say_apart(_ARROW_WORDS.get(sign, ""))
+    elif voice.said[-1].isdigit() or MENU_WORDS.isdisjoint(words_of(lead_in(scanner))):
+        scanner.say_apart("to")
+    else:
+        voice.pause(",")
+        scanner.say_apart("then")
+
+
+@rule("★⭐", r"(?P<stars>[★⭐]\ufe0f?){1,10}+☆{0,9}+(?=[^★⭐☆\ufe0f])")
+def rating(scanner: "Scanner", match: Match) -> bool:
+    stars, voice = len(match.captures("stars")), scanner.voice
+    counted = stars == 1 and voice.said[-1:].isdigit() and not scanner.line_start
+    if not counted and stars == 1 and "☆" not in match[0]:
+        return False
+    scanner.drop(Kind.EMOJI)
+    unit = "stars" if voice.english else ""
+    scanner.say_apart(unit if counted else f"{stars} {unit}".strip())
+    return True
+
+
+@rule("➕➖✖➗🔟‼⁉", r"(?<=\d ?)[➕➖✖➗]|[🔟‼⁉]")
+def sign(scanner: "Scanner", match: Match) -> None:
+    scanner.count(Kind.EMOJI)
+    scanner.say(_SIGNS[match[0]])
+
+
+@rule("♠♣♥♦", r"(?<=\b(?:[2-9AKQJ]|10))[♠♣♥♦]")
+def playing_card(scanner: "Scanner", match: Match) -> None:
+    scanner.say(match[0])
+
+
+@rule("❤♥", r"(?<=\b(?:I|[Ww]e) )[❤♥]")
+def heart_as_verb(scanner: "Scanner", match: Match) -> None:
+    scanner.count(Kind.EMOJI)
+    scanner.say_apart("love")
+
+
+@rule(f"{EMOJI}:;", rf"[{EMOJI}]|(?<= )[:;]-?[)(D](?=[\s.!])")
+def emoji(scanner: "Scanner", match: Match) -> None:
+    voice = scanner.voice
+    if scanner.line_start and not scanner.has_marker:
+        voice.may_pause("paragraph")  # it stands where a bullet would
+    else:
+        voice.may_pause("emoji")
+    scanner.drop(Kind.EMOJI)
+
+
+# A joiner that follows a letter is part of the word, as in Sinhala and Persian.
+@rule(f"{EMOJI_PARTS}\u200d", rf"[{EMOJI_PARTS}]|(?<=[{EMOJI}{EMOJI_PARTS}{ARROWS}])\u200d")
+def emoji_part(scanner: "Scanner", match: Match) -> None:
+    if match[0] == "\u20e3":
+        scanner.count(Kind.EMOJI)
+
+
+@rule(UNPRINTABLE, f"[{UNPRINTABLE}]")
+def unprintable(scanner: "Scanner", match: Match) -> None:
+    scanner.found[Kind.SYMBOL] += 1

@@ -1,0 +1,137 @@
+"""HTML, entities and escapes go. The tags that steer a speech engine stay."""
+
+import html
+from typing import TYPE_CHECKING
+
+from sayable.items import begin_item
+from sayable.kinds import Kind
+from sayable.outline import Style
+from sayable.rule import Match, rule
+from sayable.rules.leaks import REASONING_TAGS, TOOL_TAGS
+from sayable.spans import Until
+
+if TYPE_CHECKING:
+    from sayable.scanner import Scanner
+
+_CONTROL = "speak|break|flush|prosody|emphasis|phoneme|voice|lang|audio|emotion|speed|volume|phonemes|amazon:[a-z]+|mstts:[a-z-]+"
+_SPELLED = "spell|dtmf|say-as"
+_BLOCKS = "p|div|br|hr|h[1-6]|ul|ol|li|dl|dt|dd|table|thead|tbody|tfoot|tr|caption|blockquote|section|article|header"
+_BLOCKS += "|footer|nav|main|aside|details|summary|figure|figcaption|center|html|head|body|title|form"
+_INLINE = "a|b|i|u|em|strong|span|small|big|mark|sub|sup|code|kbd|tt|var|samp|abbr|cite|q|ins|font|img|label|button"
+_INLINE += "|input|meta|link|time|wbr|td|th|answer|response|output"
+_UNSPOKEN = {"script": Kind.CODE, "style": Kind.CODE, "pre": Kind.CODE, "svg": Kind.IMAGE}
+_UNSPOKEN |= {"del": Kind.STRIKETHROUGH, "strike": Kind.STRIKETHROUGH}
+_BLOCK_NAMES = {*_BLOCKS.split("|"), *(f"h{level}" for level in range(1, 7))}
+_KNOWN = "|".join([_BLOCKS, _INLINE, *_UNSPOKEN])
+_ALL_NAMES = "|".join([_KNOWN, _CONTROL, _SPELLED, REASONING_TAGS, TOOL_TAGS]).split("|")
+_SUPERSCRIPT = str.maketrans("0123456789-+n", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺ⁿ")
+_REST_OF_TAG = r">|(?=\n\n)"
+
+
+@rule("<", rf"<(?P<name>{_SPELLED})(?=[ >])")
+def spelled_out(scanner: "Scanner", match: Match) -> None:
+    scanner.say(match[0])
+    scanner.span = Until(r"</[\w-]{1,8}>|/>|(?=\n)", spoken=True)
+
+
+@rule("<", rf"</?(?P<name>{_CONTROL})(?=>| ?/| [\w:-]+=)|<(?P<name>sub)(?= alias)|<mark(?= name)")
+def control_mark(scanner: "Scanner", match: Match) -> None:
+    scanner.in_ssml |= match["name"] in ("speak", "sub")
+    scanner.say(match[0])
+    scanner.span = Until(r">|(?=\n)", spoken=True)
+
+
+@rule("<", r"</?(?:p|s|sub)>", when=lambda scanner: scanner.in_ssml)
+def ssml_structure(scanner: "Scanner", match: Match) -> None:
+    scanner.say(match[0])
+
+
+@rule("<", r"</?(?P<name>[a-z][\w-]{0,20}) ?/?>", when=lambda scanner: scanner.in_code)
+def tag_as_subject(scanner: "Scanner", match: Match) -> None:
+    scanner.say_apart(match["name"])
+
+
+@rule("<", r"<sup>(?P<power>[-+]?\d{1,3}|n)</sup>")
+def superscript(scanner: "Scanner", match: Match) -> None:
+    scanner.count(Kind.HTML)
+    scanner.say(match["power"].translate(_SUPERSCRIPT))
+
+
+@rule("<", r"<!--|<!(?i:doctype)|<\?xml")
+def comment(scanner: "Scanner", match: Match) -> None:
+    scanner.drop(Kind.HTML, Until("-->" if match[0] == "<!--" else _REST_OF_TAG))
+
+
+# Attributes need a "=", which tells a tag from "a<b and b>c".
+@rule("<", rf"(?i)<(?P<closing>/)?(?P<name>{_KNOWN})(?: ?/?>|(?P<attributes> +[\w:-]+ ?=))")
+def html_tag(scanner: "Scanner", match: Match) -> None:
+    name, opening = match["name"].lower(), not match["closing"]
+    if name in _UNSPOKEN and opening:
+        scanner.drop(_UNSPOKEN[name], Until(f"(?i:</{name}>)"))
+        return
+    if name == "li" and opening:
+        _list_item(scanner)
+    elif name in ("td", "th") or (name == "br" and scanner.table):
+        scanner.voice.may_pause("cell")
+        scanner.voice.cut()
+        scanner.voice.space(" ")
+    elif name in ("ul", "ol") and opening:
+        scanner.html_lists = [*scanner.html_lists[-8:], 0 if name == "ol" else None]
+    elif name in _BLOCK_NAMES and name != "li":
+        if name in ("ul", "ol") and scanner.html_lists:
+            scanner.html_lists.pop()
+        scanner.end_block()
+        scanner.line_start = True
+    elif name == "img":
+        scanner.voice.cut()
+    if opening:
+        scanner.count(Kind.HTML)
+    scanner.marked_up = True
+    if match["attributes"]:
+        scanner.span = Until(_REST_OF_TAG)
+
+
+def _list_item(scanner: "Scanner") -> None:
+    scanner.indent = 2 * len(scanner.html_lists)
+    if scanner.html_lists and (number := scanner.html_lists[-1]) is not None:
+        begin_item(scanner, Style.NUMBER, number + 1)
+        scanner.html_lists[-1] = number + 1
+    else:
+        begin_item(scanner, Style.BULLET, 0)
+    scanner.line_start = True
+
+
+@rule("<", r"(?:</|(?<![A-Za-z0-9])<)(?P<name>[a-z_|]{0,16})(?: [a-z]{0,10})?(?=\f)")
+def cut_off_tag(scanner: "Scanner", match: Match) -> bool:
+    if not any(name.startswith(match["name"].rstrip("|")) for name in _ALL_NAMES) or match[0].startswith("< "):
+        return False
+    scanner.drop(Kind.HTML)
+    return True
+
+
+@rule("&", r"&lt;/?(?P<name>[a-z]\w{0,12})&gt;")
+def escaped_tag(scanner: "Scanner", match: Match) -> None:
+    scanner.count(Kind.ESCAPE)
+    scanner.say_apart(match["name"])
+
+
+@rule("&", r"&(?:[a-zA-Z][a-zA-Z0-9]{1,9}|#\d{1,7}|#[xX][0-9a-fA-F]{1,6});")
+def entity(scanner: "Scanner", match: Match) -> bool:
+    character = html.unescape(match[0])
+    if character.endswith(";") and len(character) > 1:
+        return False  # not an entity, or only its start is one
+    scanner.count(Kind.ESCAPE)
+    scanner.rescan(match, " " if character.isspace() else character)
+    return True
+
+
+@rule(r"\\", r"\\\*(?=[\d#])")
+def escaped_star_code(scanner: "Scanner", match: Match) -> None:
+    scanner.count(Kind.ESCAPE)
+    scanner.say("*")
+
+
+# A backslash in a path, as in C:\temp\_old or \\server, escapes nothing.
+@rule(r"\\", r"(?<!\\|[A-Za-z]:(?:\\[\w.-]{1,24}){0,8})\\(?=[-*_#$%&+.!|`~<>{}\[\]()\n\f])")
+def escape(scanner: "Scanner", match: Match) -> None:
+    scanner.count(Kind.ESCAPE)

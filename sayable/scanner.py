@@ -1,0 +1,193 @@
+"""The one scanner: an incremental, linear-time state machine that reads a reply.
+
+It passes prose to the narrator until it meets a character where markup could start, and tries that character's
+rules in order. A rule applies, declines, or waits for more text, and none reads past its reach.
+"""
+
+import re
+from collections import Counter
+
+from sayable.kinds import Kind
+from sayable.narrator import Narrator
+from sayable.outline import Outline
+from sayable.rule import AMBIGUOUS, END, Match, Undecided
+from sayable.rules import STOP, rules_for
+from sayable.rules.tables import Table
+from sayable.spans import Span
+
+_LOOK_BEHIND = 256
+# Rules may splice the buffer, so a long text goes through it in slices.
+_SLICE = 4096
+
+
+class Scanner:
+    """The state of one reply. Rules read and change its public fields."""
+
+    def __init__(self, *, transitions: bool = True) -> None:
+        self.transitions = transitions
+        self.voice = Narrator()
+        self.outline = Outline()
+        self.found: Counter[Kind] = Counter()
+        self.is_json = False
+
+        self.text = ""
+        self.position = 0
+        self.stop = STOP
+        self.span: Span | None = None
+        self._rule_start = 0
+
+        # The line
+        self.line_start = True  # nothing on it has been spoken yet
+        self.indent = 0
+        self.after_blank = False
+        self.marked_up = False
+        self.has_marker = False
+        self.in_heading = False
+        self.in_code = False
+        self.run_in: tuple[str, bool] | None = None  # the marker that may follow on it, and whether a list is certain
+
+        # What is open
+        self.item_start: int | None = None  # how much had been said when the open item began
+        self.emphasis: list[str] = []
+        self.table: Table | None = None
+        self.html_lists: list[int | None] = []
+        self.braces = 0
+        self.in_ssml = False
+
+    def feed(self, chunk: str) -> str:
+        """Read a chunk, and return the spoken text that is ready."""
+        chunk = chunk.replace(END, " ")
+        while len(chunk) > _SLICE:
+            *slices, chunk = (chunk[start : start + _SLICE] for start in range(0, len(chunk), _SLICE))
+            for piece in slices:
+                self._read(piece)
+        self._read(chunk)
+        return self._take()
+
+    def finish(self) -> str:
+        """Read to the end of the reply, and return the rest of the spoken text."""
+        self._read(END)
+        self.voice.finish()
+        return self._take()
+
+    @property
+    def in_prose(self) -> bool:
+        """Whether text with no stop in it would now go out just as it came."""
+        voice = self.voice
+        if self.position < len(self.text) or self.line_start or self.span or voice.unsettled or voice.gap:
+            return False
+        return self.stop is STOP and voice.said[-1:] not in ".!?: \t\r\n" and self.text[-1] not in ".!?: "
+
+    def say(self, text: str) -> None:
+        if self.line_start:
+            self._begin_line()
+        self.voice.text(text)
+
+    def say_apart(self, words: str) -> None:
+        if self.line_start:
+            self._begin_line()
+        self.voice.apart(words)
+
+    def count(self, kind: Kind) -> None:
+        self.found[kind] += 1
+        self.marked_up = True
+
+    def drop(self, kind: Kind, span: Span | None = None) -> None:
+        """Leave out what the rule matched, and the span that it opens."""
+        self.count(kind)
+        self.voice.cut()
+        self.span = span
+
+    def end_block(self) -> None:
+        """Close the sentence, and the item if one is open."""
+        self.voice.pause()
+        self.item_start = None
+        self.emphasis.clear()
+
+    def consume(self, end: int, *, spoken: bool) -> None:
+        if spoken and end > self.position:
+            self.line_start = False
+            self.voice.verbatim(self.text[self.position : end])
+        self.position = end
+
+    def rescan(self, match: Match, replacement: str) -> None:
+        """Put other text in the place of a match, and read that next."""
+        self.text = self.text[: match.start()] + replacement + self.text[match.end() :]
+        self.position = match.start()
+
+    def ahead(self, end: re.Pattern[str]) -> str:
+        """The text after the rule's match, through `end` or as far as ambiguity may hold. Call it before acting."""
+        limit = self._rule_start + AMBIGUOUS
+        if found := end.search(self.text, self.position, limit):
+            return self.text[self.position : found.end()]
+        if len(self.text) < limit and self.text[-1] != END:
+            raise Undecided
+        return self.text[self.position : limit]
+
+    def aside(self, text: str) -> str:
+        """A short text's spoken form, apart from the reply."""
+        scanner = Scanner(transitions=False)
+        return (scanner.feed(text) + scanner.finish()).strip()
+
+    def _read(self, chunk: str) -> None:
+        if self.position > 2 * _LOOK_BEHIND:
+            self.text = self.text[self.position - _LOOK_BEHIND :]
+            self.position = _LOOK_BEHIND
+        self.text += chunk
+        while self.position < len(text := self.text):
+            if self.span:
+                if not self.span.advance(self):
+                    return
+                self.span = None
+                continue
+            if not self.line_start:
+                stop = self.stop.search(text, self.position)
+                end = stop.start() if stop else len(text)
+                if end > self.position:
+                    self.voice.text(text[self.position : end])
+                    self.position = end
+                if not stop:
+                    return
+            if not self._apply_rules():
+                return
+
+    def _apply_rules(self) -> bool:
+        """Consume something at the position, or return False to wait for more text."""
+        text = self.text
+        self._rule_start = start = self.position
+        for rule in rules_for(text[start], self.line_start):
+            if rule.when and not rule.when(self):
+                continue
+            match = rule.match(text, start, start + rule.reach, None, True)
+            if match is None:
+                continue
+            if match.partial:
+                if len(text) < start + rule.reach and text[-1] != END:
+                    return False
+                continue
+            self.position = match.end()
+            try:
+                if rule.action(self, match) is not False:
+                    return True
+            except Undecided:
+                self.position = start
+                return False
+            self.position = start
+        self.position += 1
+        self.say(text[start])
+        return True
+
+    def _begin_line(self) -> None:
+        self.line_start = False
+        if self.table:
+            self.table.begin_line(self)
+        if self.after_blank and not self.has_marker and self.indent < 2 and self.outline.levels:
+            self.outline.interrupt()
+            if self.item_start is not None:
+                self.voice.pause()
+                self.item_start = None
+
+    def _take(self) -> str:
+        ready = "".join(self.voice.ready)
+        self.voice.ready.clear()
+        return ready

@@ -1,0 +1,39 @@
+"""The words that take the place of an English list's numbers."""
+
+import re
+
+from sayable.language import words_of
+from sayable.lexicon import COUNTS, STEP_CUES, VERBS
+from sayable.outline import Level
+
+_STEPS = ("first", "then", "after that", "next")
+# Rankings and choices aren't a sequence of actions, and a caller may answer "the second one".
+_RANKS = (
+    "first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth", "eleventh", "twelfth",
+)  # fmt: skip
+_OWN_TRANSITIONS = {*_RANKS, "after", "afterwards", "finally", "firstly", "lastly", "next", "now", "step", "then"}
+_ANNOUNCEMENT = re.compile(
+    rf"\b({'|'.join(COUNTS)}|\d\d?) (?:[a-z-]+ ){{0,2}}"
+    r"(?:steps|things|ways|tips|options|reasons|ideas|choices|points|examples|stages|parts|items|suggestions)\b"
+)
+
+
+def choose_wording(level: Level, lead_in: str, opening: str) -> None:
+    """Decide how a list is told, from the sentence before it and the first word of its item."""
+    is_steps = opening in VERBS or not STEP_CUES.isdisjoint(words_of(lead_in))
+    level.wording = _STEPS if is_steps else _RANKS
+    if announced := _ANNOUNCEMENT.search(lead_in.lower()):
+        level.announced = COUNTS.get(announced[1]) or int(announced[1])
+
+
+def transition(level: Level, opening: str) -> str:
+    """The words for the list's newest item: none where the item brings its own."""
+    # A list may count from 0, or number every item 1. A countdown or a continued list keeps its own numbers.
+    number = level.items if level.first_number <= 1 else level.number
+    if opening in _OWN_TRANSITIONS:
+        return ""
+    if number == level.items == level.announced > 1:
+        return "finally"
+    if level.wording is _RANKS:
+        return _RANKS[number - 1] if 0 < number <= len(_RANKS) else "next"
+    return _STEPS[0] if number == 1 else _STEPS[1 + (number - 2) % 3]
