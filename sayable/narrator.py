@@ -9,7 +9,8 @@ _FULL_WIDTH_PAUSES = "。，：；！？、"
 _PAUSES = ".,;:!?…—–।॥؟،؛۔։።" + _FULL_WIDTH_PAUSES
 _CLOSERS = "\"')”’»」』）"
 _TRAILING = _BLANK + _CLOSERS
-_CLINGING = ".,;:!?)" + _FULL_WIDTH_PAUSES
+_MARKS = ".,;:!?" + _FULL_WIDTH_PAUSES
+_CLINGING = _MARKS + ")"
 _MEMORY = 240
 _LONGEST_GAP = 12
 
@@ -41,6 +42,14 @@ class Narrator:
         return " " if self.gap or not self.said else self.said[-1]
 
     @property
+    def context(self) -> str:
+        """What will stand before the next words, as far as is known."""
+        if not self._cut:
+            return self.said + self.gap + self._lead
+        spaced = self.gap and self.said[-1:] not in _BLANK
+        return f"{self.said} {self._lead}" if spaced else self.said + self._lead
+
+    @property
     def last_word(self) -> str:
         """The word just said, in lower case. Empty after punctuation or a number."""
         recent = self.said[-24:]
@@ -54,6 +63,10 @@ class Narrator:
     @property
     def english(self) -> bool:
         return englishness(self.said) > 0
+
+    def swallows(self, char: str) -> bool:
+        """Whether this is punctuation after something cut, where there is punctuation already."""
+        return self._touching and char in _MARKS and self.said.rstrip(_BLANK)[-1:] in _PAUSES
 
     def text(self, text: str) -> None:
         words = text.strip(_BLANK)
@@ -130,14 +143,15 @@ class Narrator:
             self._emit(self.gap)
 
     def _cling(self, text: str) -> None:
-        """Punctuation that followed something cut joins the words before it, unless they have their own."""
-        mark = text[0]
-        doubled = self.said.rstrip(_BLANK)[-1:] in _PAUSES if mark != ")" else not self.started
-        if not doubled:
+        """Punctuation that followed something cut joins the words before it."""
+        if self.swallows(text[0]):
+            rest = text.lstrip(_MARKS)
+        else:
+            rest = text[1:]
             self.gap = self._break = ""
-            self._emit(mark)
+            self._emit(text[0])
             self._cut = self._touching = False
-        if rest := text.lstrip(_CLINGING.replace(")", "")) if doubled and mark != ")" else text[1:]:
+        if rest:
             self.text(rest)
 
     def _resume(self, words: str) -> None:

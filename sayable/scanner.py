@@ -2,6 +2,9 @@
 
 It passes prose to the narrator until it meets a character where markup could start, and tries that character's
 rules in order. A rule applies, declines, or waits for more text, and none reads past its reach.
+
+Behind the position, the buffer holds what was spoken, not what was read. So a rule sees the same context in repaired
+text as it did in the original, and repairing again changes nothing.
 """
 
 import re
@@ -10,14 +13,14 @@ from collections import Counter
 from sayable.kinds import Kind
 from sayable.narrator import Narrator
 from sayable.outline import Outline
-from sayable.rule import AMBIGUOUS, END, Match, Undecided
+from sayable.rule import AMBIGUOUS, END, Undecided
 from sayable.rules import STOP, rules_for
 from sayable.rules.tables import Table
 from sayable.spans import Span
 
 _LOOK_BEHIND = 256
-# Rules may splice the buffer, so a long text goes through it in slices.
-_SLICE = 4096
+# The buffer is rebuilt after each rule, so a long text goes through it in slices.
+_SLICE = 1024
 
 
 class Scanner:
@@ -44,11 +47,15 @@ class Scanner:
         self.has_marker = False
         self.in_heading = False
         self.in_code = False
+        self.bars: list[int] = []  # how much had been said at each bar, in case the line heads a table
+        self.bars_above: list[int] = []
         self.run_in: tuple[str, bool] | None = None  # the marker that may follow on it, and whether a list is certain
 
         # What is open
         self.item_start: int | None = None  # how much had been said when the open item began
         self.emphasis: list[str] = []
+        self.emphasis_end = -1  # how much had been said when emphasis last closed
+        self.emoji_end = -1
         self.table: Table | None = None
         self.html_lists: list[int | None] = []
         self.braces = 0
@@ -110,10 +117,10 @@ class Scanner:
             self.voice.verbatim(self.text[self.position : end])
         self.position = end
 
-    def rescan(self, match: Match, replacement: str) -> None:
-        """Put other text in the place of a match, and read that next."""
-        self.text = self.text[: match.start()] + replacement + self.text[match.end() :]
-        self.position = match.start()
+    def rescan(self, replacement: str) -> None:
+        """Put other text in the place of the rule's match, and read that next."""
+        self.text = replacement + self.text[self.position :]
+        self.position = 0
 
     def ahead(self, end: re.Pattern[str]) -> str:
         """The text after the rule's match, through `end` or as far as ambiguity may hold. Call it before acting."""
@@ -139,6 +146,7 @@ class Scanner:
                 if not self.span.advance(self):
                     return
                 self.span = None
+                self._rewrite_past()
                 continue
             if not self.line_start:
                 stop = self.stop.search(text, self.position)
@@ -168,14 +176,21 @@ class Scanner:
             self.position = match.end()
             try:
                 if rule.action(self, match) is not False:
+                    self._rewrite_past()
                     return True
             except Undecided:
                 self.position = start
                 return False
             self.position = start
         self.position += 1
-        self.say(text[start])
+        if not self.voice.swallows(text[start]):
+            self.say(text[start])
         return True
+
+    def _rewrite_past(self) -> None:
+        past = self.voice.context
+        self.text = past + self.text[self.position :]
+        self.position = len(past)
 
     def _begin_line(self) -> None:
         self.line_start = False

@@ -90,6 +90,7 @@ def _close(scanner: "Scanner", run: str) -> None:
         if len(opener) > left:
             scanner.emphasis.append(opener[left:])
         left -= len(opener)
+    scanner.emphasis_end = scanner.voice.length
     if scanner.voice.last in "!?: ":
         scanner.voice.cut()  # so that "**Ready?**:" gets one mark
 

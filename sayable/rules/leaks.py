@@ -99,16 +99,13 @@ def fenced_call(scanner: "Scanner", match: Match) -> None:
     scanner.drop(Kind.TOOL_CALL, Until("```"))
 
 
-def _could_be_call(scanner: "Scanner") -> bool:
-    """In an item, a cell or backticks, a call is being explained, not made."""
-    return not (scanner.in_code or scanner.item_start is not None or scanner.table)
-
-
-@rule(
-    r"a-z\[", rf"(?<![^\n>])\[?{_FUNCTION_CALL}|(?<=[.!?:] )\[?{_FUNCTION_CALL}", when=_could_be_call, reach=_CALL_REACH
-)
+@rule(r"a-z\[", rf"(?:(?<![^\n])|(?<=[.!?:]\s|\n\s))\[?{_FUNCTION_CALL}", reach=_CALL_REACH)
 def function_call(scanner: "Scanner", match: Match) -> None:
-    scanner.drop(Kind.TOOL_CALL, Bracketed(depth=1 + match[0].startswith("[")))
+    if scanner.in_code or scanner.item_start is not None or scanner.table or scanner.in_heading:
+        # It is being explained, not made. The space keeps it from looking like a call once the markup is gone.
+        scanner.say(match[0].lstrip("[").replace("(", " ("))
+    else:
+        scanner.drop(Kind.TOOL_CALL, Bracketed(depth=1 + match[0].startswith("[")))
 
 
 @rule(
@@ -122,10 +119,10 @@ def json_data(scanner: "Scanner", match: Match) -> None:
     scanner.span = Bracketed(spoken=True)
 
 
-@rule("{", r'\{(?=\s{0,16}"|\{)|(?<=\{)\{')
+@rule("{", r'\{\{|\{(?=\s{0,16}")')
 def opening_brace(scanner: "Scanner", match: Match) -> None:
     """Data inside prose, or a template's placeholder, is read without its braces."""
-    scanner.braces += 1
+    scanner.braces += len(match[0])
     scanner.drop(Kind.BRACKET)
 
 

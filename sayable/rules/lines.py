@@ -35,6 +35,7 @@ def line_end(scanner: "Scanner", match: Match) -> None:
     scanner.indent = 0
     scanner.marked_up = scanner.has_marker = scanner.in_heading = scanner.in_code = False
     scanner.run_in = None
+    scanner.bars_above, scanner.bars = scanner.bars, []
     scanner.stop = STOP
 
 
@@ -78,7 +79,7 @@ def quote(scanner: "Scanner", match: Match) -> None:
 
 @rule(
     r"\-*_=+—",
-    r"(?:[-*_=—] {0,2}){3,7}(?=\r?[\n\f])|(?:[-*_=—] {0,2}){8}|\+[-=]{3}|(?:--|==)(?=\r?[\n\f])",
+    r"(?:[-*_=—] {0,2}){3,7}(?=\r?[\n\f])|(?:[-*_=—] {0,2}){8}|\+[-=]{3}|(?:--|==)(?=\r?\n)",
     line_start=True,
 )
 def horizontal_rule(scanner: "Scanner", match: Match) -> None:

@@ -43,7 +43,7 @@ def cut_off_address(scanner: "Scanner", match: Match) -> None:
 )
 def address_in_angles(scanner: "Scanner", match: Match) -> None:
     scanner.count(Kind.LINK)
-    scanner.rescan(match, match["inside"])
+    scanner.rescan(match["inside"])
 
 
 def _not_french_spacing(scanner: "Scanner") -> bool:

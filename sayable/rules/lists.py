@@ -206,7 +206,11 @@ def run_in_bullet(scanner: "Scanner", match: Match) -> None:
         begin_item(scanner, Style.BULLET, 0, run_in=True)
 
 
-@rule(r"\-–—", r"(?<=[*_]{2} )(?:--?|[–—])(?= )", when=lambda scanner: scanner.item_start is not None)
+def _after_label(scanner: "Scanner") -> bool:
+    return scanner.item_start is not None and scanner.emphasis_end == scanner.voice.length
+
+
+@rule(r"\-–—", r"(?<= )(?:--?|[–—])(?= )", when=_after_label)
 def dash_after_label(scanner: "Scanner", match: Match) -> bool:
     if not scanner.voice.last_word and scanner.voice.said[-1:].isdigit():
         return False  # a range or a difference

@@ -71,10 +71,20 @@ def emoji(scanner: "Scanner", match: Match) -> None:
     else:
         voice.may_pause("emoji")
     scanner.drop(Kind.EMOJI)
+    scanner.emoji_end = voice.length
+
+
+def _after_emoji(scanner: "Scanner") -> bool:
+    return scanner.emoji_end == scanner.voice.length
 
 
 # A joiner that follows a letter is part of the word, as in Sinhala and Persian.
-@rule(f"{EMOJI_PARTS}\u200d", rf"[{EMOJI_PARTS}]|(?<=[{EMOJI}{EMOJI_PARTS}{ARROWS}])\u200d")
+@rule("\u200d", f"\u200d[{EMOJI}{ARROWS}]?+(?=.|\\n)", when=_after_emoji)
+def joined_emoji(scanner: "Scanner", match: Match) -> None:
+    scanner.voice.cut()
+
+
+@rule(EMOJI_PARTS, f"[{EMOJI_PARTS}]")
 def emoji_part(scanner: "Scanner", match: Match) -> None:
     if match[0] == "\u20e3":
         scanner.count(Kind.EMOJI)

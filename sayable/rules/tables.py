@@ -1,6 +1,7 @@
 """Tables, read row by row. Only the header is held; the rows stream."""
 
 import re
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from sayable.kinds import Kind
@@ -20,6 +21,7 @@ class Table:
 
     def __init__(self, headings: list[str], *, bordered: bool, headings_said: bool = False) -> None:
         self.in_row = False
+        self.cell_start = -1  # how much had been said when the cell began
         self._headings = headings
         self._bordered = bordered
         self._rows = int(headings_said)
@@ -57,6 +59,7 @@ class Table:
             self._end(scanner)
 
     def _name_cell(self, scanner: "Scanner") -> None:
+        self.cell_start = scanner.voice.length
         heading = self._headings[self._column] if self._column < len(self._headings) else ""
         # The first column names the row, so its heading is needed only once.
         if self._rows and (not self._column or len(heading) > _LONGEST_REPEATED_HEADING):
@@ -75,6 +78,17 @@ def _headings(scanner: "Scanner", row: str) -> list[str]:
     return [scanner.aside(cell.replace("\\|", " ").strip(" #")).rstrip(".,;:") for cell in cells]
 
 
+def _headings_above(scanner: "Scanner") -> list[str]:
+    voice = scanner.voice
+    starts = [len(voice.said) - (voice.length - bar) for bar in scanner.bars_above]
+    cells = [voice.said[max(0, start) : max(0, end)] for start, end in pairwise([*starts, len(voice.said)])]
+    return ["", *(cell.strip(" \r\n.,;:，") for cell in cells)]
+
+
+def _at_cell_start(scanner: "Scanner") -> bool:
+    return scanner.table is not None and scanner.table.in_row and scanner.table.cell_start == scanner.voice.length
+
+
 def _outside_table(scanner: "Scanner") -> bool:
     return scanner.table is None
 
@@ -87,8 +101,7 @@ def _in_row(scanner: "Scanner") -> bool:
 def divider_row(scanner: "Scanner", match: Match) -> None:
     if scanner.table is None:
         # The table has no outer bars, so its header looked like prose and has been said.
-        above = scanner.text[max(0, match.start() - 250) : match.start()].rstrip().rpartition("\n")[2]
-        scanner.table = Table(_headings(scanner, above) if "|" in above else [], bordered=False, headings_said=True)
+        scanner.table = Table(_headings_above(scanner), bordered=False, headings_said=True)
         scanner.end_block()
     scanner.marked_up = True
     scanner.span = Until(r"(?=[^-|:+ ])")
@@ -125,13 +138,13 @@ def bar_in_table(scanner: "Scanner", match: Match) -> None:
         scanner.table.begin_row(scanner)
 
 
-@rule("0-9", r"(?<=\| ?\*{0,2})(?P<number>\d{1,3})[.)](?= )", when=_in_row)
+@rule("0-9", r"(?P<number>\d{1,3})[.)](?= )", when=_at_cell_start)
 def numbered_cell(scanner: "Scanner", match: Match) -> None:
     scanner.say(match["number"])
     scanner.voice.pause(",")
 
 
-@rule(r"\-–—", r"(?<=\| ?)[-–—]{1,3}(?= *\|)", when=_in_row)
+@rule(r"\-–—", r"[-–—]{1,3}(?= *\|)", when=_at_cell_start)
 def empty_cell(scanner: "Scanner", match: Match) -> None:
     scanner.voice.cut()
 
@@ -153,4 +166,5 @@ def bar_between_words(scanner: "Scanner", match: Match) -> bool:
         scanner.say_apart("pipe")
     else:
         voice.pause(",")
+        scanner.bars = [*scanner.bars[:32], voice.length]
     return True

@@ -101,9 +101,9 @@ def _list_item(scanner: "Scanner") -> None:
     scanner.line_start = True
 
 
-@rule("<", r"(?:</|(?<![A-Za-z0-9])<)(?P<name>[a-z_|]{0,16})(?: [a-z]{0,10})?(?=\f)")
+@rule("<", r"(?:</|(?<![A-Za-z0-9<])<(?=[a-z|]))(?P<name>[a-z_|]{0,16})(?: [a-z]{0,10})?(?=\f)")
 def cut_off_tag(scanner: "Scanner", match: Match) -> bool:
-    if not any(name.startswith(match["name"].rstrip("|")) for name in _ALL_NAMES) or match[0].startswith("< "):
+    if not any(name.startswith(match["name"].rstrip("|")) for name in _ALL_NAMES):
         return False
     scanner.drop(Kind.HTML)
     return True
@@ -121,7 +121,7 @@ def entity(scanner: "Scanner", match: Match) -> bool:
     if character.endswith(";") and len(character) > 1:
         return False  # not an entity, or only its start is one
     scanner.count(Kind.ESCAPE)
-    scanner.rescan(match, " " if character.isspace() else character)
+    scanner.rescan(" " if character.isspace() else character)
     return True
 
 
