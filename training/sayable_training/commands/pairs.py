@@ -1,0 +1,105 @@
+"""`sayable pairs`: make training data with a teacher."""
+
+import argparse
+import json
+from collections.abc import Callable
+from pathlib import Path
+
+from sayable.errors import SayableError
+from sayable_training.commands.options import at_least
+from sayable_training.data import Example, load_examples, stable_order, with_lists, write_examples
+from sayable_training.pairs import DEFAULT_TEACHER, Outcome, answering, open_teacher, rewriting
+from sayable_training.pairs.teacher import KEY_VARIABLE, TRIES
+from sayable_training.progress import say
+
+Maker = Callable[[argparse.Namespace, list[Example], Path], Outcome]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    kinds = parser.add_subparsers(required=True, metavar="KIND")
+
+    def add_kind(name: str, make: Maker, max_tokens: int, summary: str) -> argparse.ArgumentParser:
+        kind = kinds.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
+        kind.set_defaults(make=make)
+        add = kind.add_argument
+        add("sources", nargs="+", metavar="IN", help="a file, a folder, a hub data set, or `bundled`")
+        add("--out", type=Path, required=True, help="the JSON Lines file to write")
+        add("--force", action="store_true", help="replace files that exist")
+        add(
+            "--teacher",
+            default=DEFAULT_TEACHER,
+            help=f"a local model, or a server as URL or URL#MODEL, with its key in {KEY_VARIABLE} (%(default)s)",
+        )
+        add("--limit", type=at_least(1), metavar="N", help="give the teacher a fixed sample of at most N")
+        add("--tries", type=at_least(1), default=TRIES, metavar="N", help="tries for each row (%(default)s)")
+        add("--max-tokens", type=at_least(1), default=max_tokens, metavar="N", help="for each reply (%(default)s)")
+        add("--dropped", type=Path, metavar="FILE", help="also write what was dropped, with the reasons")
+        return kind
+
+    rewrite = add_kind("rewrite", _rewrite, rewriting.MAX_TOKENS, "pair each list-heavy reply with a spoken rewrite")
+    rewrite.add_argument("--student", metavar="MODEL", help="rewrite this model's replies, not those in the data")
+    answer = add_kind("answer", _answer, answering.MAX_TOKENS, "answer each prompt in a spoken style")
+    answer.add_argument("--guidance", default=answering.GUIDANCE, metavar="TEXT", help="what the teacher is told")
+
+
+def run(args: argparse.Namespace) -> None:
+    _check_outputs(args)
+    examples = load_examples(args.sources)
+    journal = args.out.with_name(f".{args.out.name}.progress")
+    if journal.exists():
+        say(f"Resuming from {journal}.")
+    outcome: Outcome = args.make(args, examples, journal)
+    if args.dropped:
+        _write_dropped(outcome, args.dropped)
+    if outcome.kept:
+        write_examples(outcome.kept, args.out)
+    journal.unlink()
+    print(outcome.summary())
+    if not outcome.kept:
+        raise SayableError(
+            "none of the teacher's replies can be used. Read them with --dropped, or try another teacher."
+        )
+    say(f"Wrote {args.out}.")
+
+
+def _rewrite(args: argparse.Namespace, examples: list[Example], journal: Path) -> Outcome:
+    teacher = open_teacher(args.teacher)
+    if args.student:
+        examples = answering.fill_replies(_sample(examples, args.limit), open_teacher(args.student), journal)
+    if listed := with_lists(examples):
+        say(f"{len(listed)} of {sum(bool(example.completion) for example in examples)} replies have a list.")
+    chosen = _sample(listed, args.limit) or examples  # with no list, `rewrite` explains what is missing
+    return rewriting.rewrite(chosen, teacher, journal, max_tokens=args.max_tokens, tries=args.tries)
+
+
+def _answer(args: argparse.Namespace, examples: list[Example], journal: Path) -> Outcome:
+    return answering.answer(
+        _sample(examples, args.limit),
+        open_teacher(args.teacher),
+        journal,
+        guidance=args.guidance,
+        max_tokens=args.max_tokens,
+        tries=args.tries,
+    )
+
+
+def _sample(examples: list[Example], limit: int | None) -> list[Example]:
+    return stable_order(examples)[:limit] if limit else examples
+
+
+def _check_outputs(args: argparse.Namespace) -> None:
+    if args.out.suffix.lower() not in (".jsonl", ".ndjson", ".json"):
+        raise SayableError(f"{args.out} will hold JSON Lines, so end its name with .jsonl.")
+    taken = {Path(source).resolve() for source in args.sources}
+    for path in filter(None, (args.out, args.dropped)):
+        if path.resolve() in taken or path.is_dir():
+            raise SayableError(f"{path} is a folder, or is named twice. Give each output a file of its own.")
+        if path.exists() and not args.force:
+            raise SayableError(f"{path} exists. Choose another name, or add --force.")
+        taken.add(path.resolve())
+
+
+def _write_dropped(outcome: Outcome, path: Path) -> None:
+    rows = ({"reason": reason, "teacher": text, **example.as_row()} for example, text, reason in outcome.dropped)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")

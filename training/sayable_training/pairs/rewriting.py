@@ -1,0 +1,62 @@
+"""Preference pairs from replies that hold a list: the teacher's spoken rewrite is chosen, the original rejected."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from sayable.errors import SayableError
+from sayable_training.data import Example, Message, with_lists
+from sayable_training.pairs.keeping import rewrite_fault
+from sayable_training.pairs.teacher import TRIES, Outcome, Task, teach
+from sayable_training.responders import Responder, Sampling
+
+MAX_TOKENS = 512
+
+_INSTRUCTIONS = (
+    "You rewrite text so that it can be spoken on a phone call. Use short, plain sentences, joined with words such "
+    "as first, then, also and finally. Keep every point, name and number, and add nothing."
+)
+# Small models follow the words that they read last, so the task is said again after the text.
+_REQUEST = "Text:\n{}\n\nSay all of this as one paragraph, with no list, numbering or markdown."
+_DEMONSTRATIONS = (
+    (
+        "To return it:\n\n1. **Pack** the item in its box\n2. **Label:** print it from our site\n"
+        "3. Post it within 30 days\n\nRefunds take 5 days.",
+        "To return it, first pack the item in its box. Then print the label from our site. Finally, post it within "
+        "30 days. Refunds take 5 days.",
+    ),
+    (
+        "Here are some tips for houseplants:\n\n- Light: Most species require 6 hours daily.\n"
+        "- Watering: Do not water until the soil is dry.\n- Repotting: Transfer to a larger container each spring.",
+        "Here are some tips for houseplants. Most of them need 6 hours of light a day. Don't water them until the "
+        "soil is dry. Also, move them to a larger container each spring.",
+    ),
+)
+
+
+def rewrite(
+    examples: Sequence[Example], teacher: Responder, journal: Path, *, max_tokens: int = MAX_TOKENS, tries: int = TRIES
+) -> Outcome:
+    """Make a pair of each example whose reply has a list. The teacher sees that reply, and nothing the caller said."""
+    listed = with_lists(examples)
+    if not listed:
+        replies = sum(example.completion is not None for example in examples)
+        raise SayableError(
+            f"none of the {replies} replies in the data has a list, so there is nothing to rewrite."
+            if replies
+            else "the data has prompts but no replies to rewrite. Name a model to write them with --student, "
+            "or use `sayable pairs answer`."
+        )
+    task = Task("Rewrites", _request, rewrite_fault, _pair)
+    return teach(task, listed, teacher, journal, Sampling(temperature=0, max_tokens=max_tokens), tries)
+
+
+def _request(example: Example) -> list[Message]:
+    messages = [{"role": "system", "content": _INSTRUCTIONS}]
+    for written, spoken in _DEMONSTRATIONS:
+        messages += [{"role": "user", "content": _REQUEST.format(written)}, {"role": "assistant", "content": spoken}]
+    return [*messages, {"role": "user", "content": _REQUEST.format(example.completion)}]
+
+
+def _pair(example: Example, spoken: str) -> Example:
+    return replace(example, completion=None, chosen=spoken, rejected=example.completion)
