@@ -1,0 +1,1 @@
+"""LoRA adapters: their checks, their store, and which versions the engine holds."""

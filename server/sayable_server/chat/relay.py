@@ -1,0 +1,131 @@
+"""Turns the engine's event stream into the caller's. Bytes in, bytes out, and no I/O: this runs for every token."""
+
+from sayable_server.chat.reply import Completion, Reply, calls_tool
+from sayable_server.engine.failures import broken_reply, reported
+from sayable_server.errors import ApiError
+from sayable_server.settings import MEGABYTE
+from sayable_server.wire import DONE, Json, decode, event
+
+MAX_EVENT_BYTES = 4 * MEGABYTE
+_ENVELOPE = ("id", "object", "created", "model")
+
+
+class Relay:
+    __slots__ = ("_completion", "_last_chunk", "_out", "_partial_line", "_wants_usage", "done", "error")
+
+    def __init__(self, completion: Completion, *, wants_usage: bool) -> None:
+        self._completion = completion
+        self._wants_usage = wants_usage
+        self._partial_line = b""
+        self._last_chunk: Json = {}
+        self._out: list[bytes] = []
+        self.done = False
+        self.error: ApiError | None = None
+
+    def feed(self, data: bytes) -> bytes:
+        """Everything to send for one read from the engine. An empty read means that the engine's stream is over."""
+        lines = (self._partial_line + (data or b"\n")).split(b"\n")
+        self._partial_line = lines.pop()
+        try:
+            for line in lines:
+                if line.startswith(b"data:") and not self.done:
+                    self._event(line[5:])
+        except ApiError as error:
+            return self.fail(error)
+        except (ValueError, LookupError, TypeError, AttributeError):
+            return self.fail(broken_reply("sent a chunk that is not a chat completion"))
+        if len(self._partial_line) > MAX_EVENT_BYTES:
+            return self.fail(broken_reply("sent a chunk that never ends"))
+        if not data and not self.done:
+            if not self._completion.finished:
+                return self.fail(broken_reply("stopped in the middle of the reply"))
+            self._end()
+        return self._take()
+
+    def fail(self, error: ApiError) -> bytes:
+        """End the stream with an error, after the text that was held back."""
+        for index, reply in self._completion.replies.items():
+            self._send_text(index, reply.flush())
+        self._out.append(event(error.body()))
+        self.done, self.error = True, error
+        return self._take()
+
+    def _take(self) -> bytes:
+        ready = b"".join(self._out)
+        self._out.clear()
+        return ready
+
+    def _event(self, payload: bytes) -> None:
+        if len(payload) < 16 and payload.strip() in (b"[DONE]", b""):
+            if payload.strip():
+                self._end()
+            return
+        chunk = decode(payload)
+        choices = chunk.get("choices")
+        if chunk.get("error") or chunk.get("object") == "error":
+            raise reported(chunk)
+        chunk["model"] = self._completion.model
+        if usage := chunk.get("usage"):
+            self._completion.usage = usage
+            if not self._wants_usage:
+                del chunk["usage"]
+        if not choices:
+            # A client that didn't ask for usage may crash on a chunk with no choices.
+            if usage and self._wants_usage:
+                self._out.append(event({**chunk, "choices": []}))
+        elif len(choices) == 1:
+            self._choice(chunk, choices[0])
+        else:
+            for choice in choices:
+                self._choice({**chunk, "choices": [choice]}, choice)
+
+    def _choice(self, chunk: Json, choice: Json) -> None:
+        self._last_chunk = chunk
+        index = choice.get("index", 0)
+        reply = self._completion.replies.get(index)
+        if reply is None:
+            reply = self._completion.replies[index] = Reply(self._completion.style, streamed=True)
+        delta = choice.get("delta") or {}
+        text = delta.get("content")
+        pieces = reply.feed(text) if text else []
+        finish_reason = choice.get("finish_reason")
+
+        if finish_reason or calls_tool(delta):
+            # Text gets chunks of its own, since Pipecat drops any that shares a delta with a tool call.
+            self._send_text(index, pieces + reply.flush(), delta.get("role"))
+            reply.called_tool |= calls_tool(delta)
+            delta.pop("content", None)
+            if finish_reason:
+                reply.finish_reason = finish_reason
+                if self._completion.style.details:
+                    choice["sayable"] = reply.details()
+            self._out.append(event(chunk))
+        elif pieces:
+            delta["content"] = pieces[0]
+            self._out.append(event(chunk))
+            if len(pieces) > 1:
+                self._send_text(index, pieces[1:])
+        elif not text:
+            self._out.append(event(chunk))
+        elif choice.get("logprobs") or any(value for name, value in delta.items() if name != "content"):
+            delta["content"] = ""
+            self._out.append(event(chunk))
+
+    def _send_text(self, index: int, pieces: list[str], role: str | None = None) -> None:
+        for piece in pieces:
+            delta = {"role": role, "content": piece} if role else {"content": piece}
+            self._out.append(event(self._chunk({"index": index, "delta": delta, "finish_reason": None})))
+
+    def _chunk(self, choice: Json) -> Json:
+        return {name: self._last_chunk[name] for name in _ENVELOPE if name in self._last_chunk} | {"choices": [choice]}
+
+    def _end(self) -> None:
+        # Some servers never give a finish reason, and LiveKit emits its last tool call only on one.
+        for index, reply in self._completion.replies.items():
+            if reply.finish_reason is None:
+                choice = {"index": index, "delta": {}, "finish_reason": "tool_calls" if reply.called_tool else "stop"}
+                self._choice(self._chunk(choice), choice)
+            else:
+                self._send_text(index, reply.flush())
+        self._out.append(DONE)
+        self.done = True

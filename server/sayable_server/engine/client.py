@@ -1,0 +1,212 @@
+"""One engine, whether it is vLLM, the embedded engine or another OpenAI-compatible server."""
+
+import logging
+import re
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+import aiohttp
+import msgspec
+
+from sayable_server.engine.failures import reported, unavailable
+from sayable_server.errors import ApiError
+from sayable_server.wire import Json, decode, encode
+
+log = logging.getLogger(__name__)
+
+ADAPTER_PREFIX = "sayable-"
+_CHECK_TIMEOUT = aiohttp.ClientTimeout(total=4)
+_ADAPTER_TIMEOUT = aiohttp.ClientTimeout(total=120)
+# vLLM has no route that names its device. These cache settings are its CPU build's.
+_CPU_CACHE = re.compile(rb'^vllm:cache_config_info.*[{,](block_size="128"|kv_cache_memory_bytes="\d)', re.MULTILINE)
+
+
+class Model(msgspec.Struct, frozen=True):
+    """An entry of the engine's /v1/models. `root` is the id or folder that its weights came from."""
+
+    id: str
+    root: str | None = None
+    parent: str | None = None
+    owned_by: str | None = None
+
+
+class _Listing(msgspec.Struct):
+    data: list[Model]
+
+
+class Engine:
+    def __init__(self, url: str, key: str | None, wanted_model: str | None, *, managed: bool = False) -> None:
+        self.url = url
+        self._managed = managed
+        self._wanted_model = wanted_model
+        headers = {"content-type": "application/json", "accept-encoding": "identity"}
+        self._session = aiohttp.ClientSession(
+            headers=headers | ({"authorization": f"Bearer {key}"} if key else {}),
+            # vLLM closes a connection that idles for 5 s, so ours must go first.
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=3),
+            timeout=aiohttp.ClientTimeout(total=None, sock_connect=3),
+            cookie_jar=aiohttp.DummyCookieJar(),
+        )
+        self.problem: str | None = "is starting"
+        self.models: dict[str, Model] = {}
+        self.adapters: frozenset[str] = frozenset()
+        self.listed_at = 0.0
+        self.is_vllm_on_cpu = False
+        self._slow_checks = 0
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    @property
+    def base(self) -> Model:
+        """The model that adapters apply to. Known once a check has passed."""
+        return next(iter(self.models.values()))
+
+    @property
+    def _is_starting(self) -> bool:
+        return self._managed and not self.models
+
+    def require_up(self) -> None:
+        if self.problem is not None:
+            raise unavailable(self.problem)
+
+    async def check(self) -> None:
+        """See whether the engine answers, and what it holds."""
+        try:
+            await self._survey()
+        except TimeoutError:
+            self._slow_checks += 1
+            # A busy engine may miss one check, and vLLM takes its port long before it answers.
+            if self._slow_checks > 1 and not self._is_starting:
+                self._mark("does not answer")
+        except (aiohttp.ClientError, OSError):
+            self._mark("is starting" if self._is_starting else "can't be reached")
+        except _Unfit as unfit:
+            self._mark(str(unfit))
+        else:
+            self._slow_checks = 0
+            self._mark(None)
+
+    def _mark(self, problem: str | None) -> None:
+        if problem is not None and problem != self.problem:
+            log.warning("The engine at %s %s.", self.url, problem)
+        elif problem is None and self.problem not in (None, "is starting"):
+            log.info("The engine at %s answers again.", self.url)
+        self.problem = problem
+
+    async def _survey(self) -> None:
+        asked_at = monotonic()
+        listed = await self._list_models()
+        served = [model for model in listed if not model.id.startswith(ADAPTER_PREFIX)]
+        models = [model for model in served if self._wanted_model in (None, model.id)]
+        if not models:
+            names = ", ".join(model.id for model in served[:20]) or "none"
+            raise _Unfit(f"does not serve {self._wanted_model or 'a model'}. Its models: {names}")
+        is_vllm = models[0].owned_by == "vllm"
+        # vLLM goes on listing its models after its core has died.
+        if is_vllm and (await self._get("/health"))[0] >= 500:
+            raise _Unfit("is unhealthy")
+        if self.problem is not None:
+            self.is_vllm_on_cpu = is_vllm and await self._runs_on_cpu()
+        self.models = {model.id: model for model in models}
+        self.adapters = frozenset(model.id for model in listed if model.id.startswith(ADAPTER_PREFIX))
+        self.listed_at = asked_at
+
+    async def _list_models(self) -> list[Model]:
+        status, body = await self._get("/v1/models")
+        if status in (401, 403):
+            raise _Unfit("refuses this server's key. Set SAYABLE_UPSTREAM_KEY")
+        if status >= 500:
+            raise _Unfit(f"answers with status {status}")
+        try:
+            return msgspec.json.decode(body, type=_Listing).data
+        except msgspec.DecodeError:
+            if self._wanted_model is None:
+                raise _Unfit("lists no models at /v1/models. Check its URL, or name its model with --model") from None
+            return [Model(self._wanted_model)]
+
+    async def _runs_on_cpu(self) -> bool:
+        return b"+cpu" in (await self._get("/version"))[1] or bool(_CPU_CACHE.search((await self._get("/metrics"))[1]))
+
+    async def _get(self, path: str) -> tuple[int, bytes]:
+        async with self._session.get(self.url + path, timeout=_CHECK_TIMEOUT) as response:
+            return response.status, await response.read()
+
+    async def chat(self, fields: Json) -> aiohttp.ClientResponse:
+        """Start a completion. Closing the response stops it."""
+        return await self._post("/v1/chat/completions", fields)
+
+    async def complete(self, fields: Json) -> Any:
+        """A plain completion for the server's own use."""
+        return _loosely_decoded(await self._call("/v1/chat/completions", fields))
+
+    async def load(self, name: str, folder: Path) -> None:
+        try:
+            await self._call("/v1/load_lora_adapter", {"lora_name": name, "lora_path": str(folder)})
+        except ApiError as error:
+            if "already been loaded" not in error.message:  # Names are content hashes, so that one is this one.
+                raise _load_refusal(error, folder) from None
+
+    async def unload(self, name: str) -> None:
+        try:
+            await self._call("/v1/unload_lora_adapter", {"lora_name": name})
+        except ApiError as error:
+            if error.status != 404:
+                raise
+
+    async def _call(self, path: str, fields: Json) -> bytes:
+        async with await self._post(path, fields, timeout=_ADAPTER_TIMEOUT) as response:
+            return await _read(response)
+
+    async def _post(self, path: str, fields: Json, *, retry: bool = True, **options: Any) -> aiohttp.ClientResponse:
+        self.require_up()
+        try:
+            response = await self._session.post(self.url + path, data=encode(fields), allow_redirects=False, **options)
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
+            self._mark("can't be reached")
+            raise unavailable("can't be reached") from None
+        except TimeoutError:
+            raise unavailable("does not answer") from None
+        except aiohttp.ClientError:
+            if retry:  # The engine may have closed a pooled connection just as we took it.
+                return await self._post(path, fields, retry=False, **options)
+            raise unavailable("closed the connection without answering") from None
+        if response.status == 200:
+            return response
+        async with response:
+            raise reported(_loosely_decoded(await _read(response)), response.status)
+
+
+class _Unfit(Exception):
+    """The engine answers, but can't serve."""
+
+
+async def _read(response: aiohttp.ClientResponse) -> bytes:
+    try:
+        return await response.read()
+    except (aiohttp.ClientError, TimeoutError):
+        raise unavailable("stopped in the middle of its answer") from None
+
+
+def _loosely_decoded(body: bytes) -> Any:
+    try:
+        return decode(body)
+    except ValueError:
+        return body.decode(errors="replace")
+
+
+def _load_refusal(error: ApiError, folder: Path) -> ApiError:
+    if error.status == 503 or error.code == "engine_refused_key":
+        return error
+    if error.status == 404 and folder.name in error.message:
+        message = f"The engine can't read {folder}. It must see the data folder under the same path as this server."
+        return ApiError(409, "store_not_shared", message)
+    if error.status in (404, 405):
+        message = (
+            "This engine can't load adapters. vLLM can, when it is started with --enable-lora and "
+            "VLLM_ALLOW_RUNTIME_LORA_UPDATING=1."
+        )
+        return ApiError(409, "adapters_unsupported", message)
+    reason = error.message.removeprefix("The engine failed: ")
+    return ApiError(400, "invalid_adapter", f"The engine refused the adapter: {reason}")

@@ -1,0 +1,33 @@
+"""Errors in OpenAI's shape."""
+
+import logging
+import traceback
+from typing import Any
+
+log = logging.getLogger(__name__)
+
+
+class ApiError(Exception):
+    """A refusal or failure to send to the client. Its message may quote the caller, so it is never logged for chat."""
+
+    def __init__(self, status: int, code: str, message: str, param: str | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        self.code = code
+        self.message = message
+        self.param = param
+
+    def body(self) -> dict[str, Any]:
+        kind = "server_error" if self.status >= 500 else "invalid_request_error"
+        return {"error": {"message": self.message, "type": kind, "param": self.param, "code": self.code}}
+
+    def headers(self) -> dict[str, str]:
+        if self.status == 401:
+            return {"www-authenticate": "Bearer"}
+        return {"retry-after": "1"} if self.status in (429, 503) else {}
+
+
+def unexpected(error: Exception) -> ApiError:
+    """Log a bug by its type and place alone, since an exception's message can hold a caller's words."""
+    log.error("Unexpected %s\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)).rstrip())
+    return ApiError(500, "internal_error", "The server failed unexpectedly. Its log says where.")
