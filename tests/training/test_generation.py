@@ -24,8 +24,7 @@ def exact_arithmetic(monkeypatch):
 
 @pytest.mark.parametrize("shape", [{}, {"architecture": "mistral", "sliding_window": 16}], ids=["full", "sliding"])
 @pytest.mark.parametrize("prompts", [PROMPTS, PROMPTS[:1]], ids=["batch", "one"])
-def test_greedy_replies_match_transformers(tmp_path, monkeypatch, shape, prompts):
-    monkeypatch.setattr(decoding, "PREFILL_TOKENS", 64)
+def test_greedy_replies_match_transformers(tmp_path, shape, prompts):
     name = make_tiny_model(tmp_path, **shape)
     local = LocalModel.load(name)
     plain = transformers.AutoModelForCausalLM.from_pretrained(name)

@@ -1,6 +1,6 @@
 """Samples token ids for one batch of prompts, several times faster on a CPU than `generate`.
 
-Equal prompts are read once, padding is hardly computed, finished rows leave the batch, and the cache grows in place.
+Prompts are read packed, finished rows leave the batch, and the cache grows in place.
 """
 
 import inspect
@@ -13,10 +13,10 @@ from transformers import LlamaModel
 from transformers.cache_utils import Cache, DynamicCache, DynamicLayer
 
 from sayable_training.models import Model
+from sayable_training.packing import can_pack, pack, unpack
 
 Tokens = tuple[int, ...]
 
-PREFILL_TOKENS = 1024
 SPARE_CACHE_TOKENS = 16
 # Dropping rows copies the whole cache, so it waits until this share of them has finished.
 DROP_SHARE = 1 / 16
@@ -64,54 +64,45 @@ def _pick(logits: torch.Tensor, draws: torch.Tensor, temperature: float) -> torc
 
 def _next_logits(model: Model, tokens: torch.Tensor, mask: torch.Tensor, cache: Cache) -> torch.Tensor:
     positions = (mask.cumsum(-1) - 1).clamp_(min=0)[:, -tokens.shape[1] :]
+    return _logits(model, cache, input_ids=tokens, attention_mask=mask, position_ids=positions, logits_to_keep=1)[:, 0]
+
+
+def _logits(model: Model, cache: Cache, **inputs: Any) -> torch.Tensor:
     with torch.autocast(model.device.type, torch.bfloat16, enabled=model.dtype == torch.bfloat16):
-        inputs = {"input_ids": tokens, "attention_mask": mask, "position_ids": positions, CACHE_ARGUMENT: cache}
-        output = model(**inputs, use_cache=True, logits_to_keep=1)
-    logits: torch.Tensor = output.logits[:, -1]
+        logits: torch.Tensor = model(**inputs, **{CACHE_ARGUMENT: cache}, use_cache=True).logits
     return logits
 
 
 def _prefill(model: Model, prompts: Sequence[Tokens]) -> tuple[torch.Tensor, torch.Tensor, Cache]:
     """Reads the prompts. Returns their first logits, their left-padded mask and their cache."""
-    distinct = sorted(set(prompts), key=lambda prompt: (-len(prompt), prompt))
     cache = DynamicCache(config=model.config)
-    if all(type(layer) is DynamicLayer for layer in cache.layers):
-        parts = [(group, DynamicCache(config=model.config)) for group in _similar_lengths(distinct)]
-        logits = torch.cat([_next_logits(model, *_left_padded(group, model.device), part) for group, part in parts])
-        cache.layers = [_JoinedLayer([part.layers.pop(0) for _, part in parts]) for _ in cache.layers]
-    else:  # Sliding windows and recurrent states can't be joined by padding.
-        logits = _next_logits(model, *_left_padded(distinct, model.device), cache)
-    places = {prompt: place for place, prompt in enumerate(distinct)}
-    order = torch.tensor([places[prompt] for prompt in prompts], device=model.device)
-    cache.reorder_cache(order)  # type: ignore[arg-type]
-    return logits[order], _left_padded(prompts, model.device)[1], cache
+    if not can_pack(model):
+        tokens, mask = _left_padded(prompts, model.device)
+        return _next_logits(model, tokens, mask, cache), mask, cache
+    distinct = list(dict.fromkeys(prompts))
+    packing = pack(distinct, model.device)
+    paths = dict(zip(distinct, packing.rows.tolist(), strict=True))
+    rows, mask = _left_padded([paths[prompt][: len(prompt)] for prompt in prompts], model.device)
+    logits = _logits(model, cache, **packing.inputs(), logits_to_keep=rows[:, -1])[0]
+    for number, layer in enumerate(cache.layers):
+        cache.layers[number] = _GrowingLayer(layer, rows)
+    return logits, mask, cache
 
 
-def _similar_lengths(longest_first: Sequence[Tokens]) -> Iterator[Sequence[Tokens]]:
-    while longest_first:
-        count = max(1, PREFILL_TOKENS // len(longest_first[0]))
-        yield longest_first[:count]
-        longest_first = longest_first[count:]
+def _left_padded(rows: Sequence[Sequence[int]], device: torch.device) -> tuple[torch.Tensor, torch.Tensor]:
+    width = max(map(len, rows))
+    padded = torch.tensor([[-1] * (width - len(row)) + list(row) for row in rows], device=device)
+    return padded.clamp(min=0), (padded >= 0).long()
 
 
-def _left_padded(prompts: Sequence[Tokens], device: torch.device) -> tuple[torch.Tensor, torch.Tensor]:
-    width = max(map(len, prompts))
-    tokens = torch.tensor([(-1,) * (width - len(prompt)) + prompt for prompt in prompts], device=device)
-    return tokens.clamp(min=0), (tokens >= 0).long()
+class _GrowingLayer(DynamicLayer):
+    """One layer's keys and values, with spare room so that a step copies nothing."""
 
-
-class _JoinedLayer(DynamicLayer):
-    """One layer's keys and values for several groups of prompts, with spare room so that a step copies nothing."""
-
-    def __init__(self, groups: Sequence[Any]) -> None:
+    def __init__(self, packed: Any, rows: torch.Tensor) -> None:
         super().__init__()
-        self._length: int = max(group.get_seq_length() for group in groups)
-        self._keys = torch.cat([self._widened(group.keys) for group in groups])
-        self._values = torch.cat([self._widened(group.values) for group in groups])
+        self._length = rows.shape[1]
+        self._keys, self._values = unpack(packed.keys, rows).contiguous(), unpack(packed.values, rows).contiguous()
         self.is_initialized = True
-
-    def _widened(self, states: torch.Tensor) -> torch.Tensor:
-        return pad(states, (0, 0, self._length - states.shape[2], 0))
 
     def update(
         self, key_states: torch.Tensor, value_states: torch.Tensor, *args: Any, **kwargs: Any

@@ -10,7 +10,8 @@ from peft import PeftModel
 from peft.tuners.tuners_utils import BaseTunerLayer
 
 from sayable.errors import SayableError
-from sayable_training.device import CPU_ATTENTION, best_device, best_dtype
+from sayable_training.device import best_device, best_dtype
+from sayable_training.packing import enable_packing
 
 # transformers and PEFT make their classes at run time, so these say more than their real types would.
 Model = Any
@@ -28,21 +29,22 @@ def load_tokenizer(name: str) -> Tokenizer:
 
 def load_model(name: str, adapter: Path | str | None = None, *, trainable: bool = False) -> Model:
     """A chat model on the best device, with a LoRA adapter on top if one is given."""
-    if adapter is not None and not (Path(adapter) / "adapter_config.json").is_file():
-        raise SayableError(f"{adapter} has no adapter_config.json. Give a folder that `sayable train` made.")
     device = best_device()
     with loading(name):
         model: Model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=best_dtype(device))
-    if device.type == "cpu" and model.config._attn_implementation == "sdpa":
-        model.set_attn_implementation(CPU_ATTENTION)
+    enable_packing(model)
     model.to(device)
-    if adapter is None:
-        return model
+    return model if adapter is None else attach_adapter(model, adapter, trainable=trainable)
+
+
+def attach_adapter(model: Model, adapter: Path | str, *, trainable: bool = False) -> Model:
+    if not (Path(adapter) / "adapter_config.json").is_file():
+        raise SayableError(f"{adapter} has no adapter_config.json. Give a folder that `sayable train` made.")
     # The adapter stays unmerged, as in vLLM: added to bfloat16 weights, its smaller changes would round away.
     try:
         model = PeftModel.from_pretrained(model, str(adapter), is_trainable=trainable, autocast_adapter_dtype=trainable)
     except (RuntimeError, ValueError) as error:
-        raise SayableError(f"The adapter in {adapter} doesn't fit {name}. Name the model it was trained on.") from error
+        raise SayableError(f"The adapter in {adapter} doesn't fit this model. Name the one it was made for.") from error
     return without_input_casts(model)
 
 

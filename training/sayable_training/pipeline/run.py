@@ -1,0 +1,131 @@
+"""From a recipe to an adapter's folder."""
+
+import gc
+import hashlib
+import os
+import time
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from sayable.errors import SayableError
+from sayable_training.data import load_examples, split
+from sayable_training.data.example import digest
+from sayable_training.evaluation import Report, Settings, evaluate, print_report
+from sayable_training.pairs import open_teacher
+from sayable_training.pipeline import processes
+from sayable_training.pipeline.card import write_card
+from sayable_training.pipeline.export import export_adapter
+from sayable_training.pipeline.recipe import Recipe
+from sayable_training.pipeline.stage import ADAPTER, Job, Stage
+from sayable_training.pipeline.workspace import Record, Workspace, read_record, write_record
+from sayable_training.progress import clock, say
+
+# Part of every stage's fingerprint. Raise it when a stage's folder changes form, so that older ones are not resumed.
+_WORK_FORMAT = 1
+
+
+def prepare(recipe: Recipe) -> Job:
+    """Read the data and check whatever can be checked without a model."""
+    examples, held_out = split(load_examples(recipe.data), recipe.held_out)
+    if recipe.report.prompts and not held_out:
+        raise SayableError("the report needs held-out prompts. Raise held_out, or skip it with report.prompts=0.")
+    if recipe.adapter and not (recipe.adapter / "adapter_config.json").is_file():
+        raise SayableError(f"{recipe.adapter} has no adapter_config.json. Give a folder that `sayable train` made.")
+    open_teacher(recipe.teacher)
+    job = Job(recipe, examples, held_out, recipe.adapter)
+    for name, stage in recipe.stages.items():
+        stage.check(replace(job, name=name))
+    return job
+
+
+def train(job: Job, workspace: Workspace, *, keep_work: bool = False) -> None:
+    """Run the stages that are not yet done, then put the adapter, its report and its card in place."""
+    _turn_telemetry_off()
+    with ExitStack() as stack:
+        if processes.is_first():
+            stack.enter_context(workspace.claimed())
+        say(f"{len(job.examples)} examples to train on, {len(job.held_out)} held out. Working in {workspace.folder}")
+        folders = _run_stages(job, workspace)
+        if processes.is_first():
+            _finish(job, folders, workspace)
+    if processes.is_first() and not keep_work:
+        workspace.remove()
+
+
+def _turn_telemetry_off() -> None:
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    os.environ["TRL_EXPERIMENTAL_SILENCE"] = "1"
+    import huggingface_hub.constants  # reads the variable once, perhaps already while the data was loading
+
+    huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True
+
+
+def _run_stages(job: Job, workspace: Workspace) -> dict[str, Path]:
+    """A stage's folder is named by all that went into it, so a changed run redoes just what the change affects."""
+    fingerprint = _fingerprint_of_inputs(job)
+    folders = {}
+    for name, stage in job.recipe.stages.items():
+        fingerprint = digest(fingerprint, stage.model_dump(mode="json", exclude={"checkpoint_seconds"}))
+        folders[name] = workspace.folder / f"{name}-{fingerprint[:10]}"
+        job = replace(job, name=name, folder=folders[name])
+        processes.wait_for_all()
+        if read_record(job.folder):
+            say(f"{name}: already done")
+        elif stage.runs_on_every_process or processes.is_first():
+            _run_stage(stage, job)
+        processes.wait_for_all()
+        job = stage.hand_over(job)
+    return folders
+
+
+def _run_stage(stage: Stage, job: Job) -> None:
+    say(f"{job.name}: starting")
+    job.folder.mkdir(exist_ok=True)
+    started = time.monotonic()
+    notes = stage.run(job)
+    if processes.is_first():
+        write_record(job.folder, Record(time.monotonic() - started, notes))
+    gc.collect()  # trainers hold their model in reference cycles
+
+
+def _fingerprint_of_inputs(job: Job) -> str:
+    settings = job.recipe.model_dump(mode="json", exclude={"data", "stages", "report"})
+    weights = sorted(job.adapter.glob("adapter_*")) if job.adapter else []
+    return digest(
+        _WORK_FORMAT,
+        settings,
+        [hashlib.sha256(path.read_bytes()).hexdigest() for path in weights],
+        [digest(example.as_row()) for example in job.examples],
+    )
+
+
+def _finish(job: Job, folders: dict[str, Path], workspace: Workspace) -> None:
+    adapters = {name: folder / ADAPTER for name, folder in folders.items() if job.recipe.stages[name].makes_adapter}
+    *earlier, last = adapters
+    result = workspace.fresh_result()
+    export_adapter(adapters[last], result)
+    name = workspace.out.name
+    compared = {f"after {stage}": adapters[stage] for stage in earlier if job.recipe.report.each_stage}
+    report = _report(job, {**compared, "adapter": result}, result)
+    records = {stage: record for stage, folder in folders.items() if (record := read_record(folder))}
+    write_card(result, name, job, records, report)
+    workspace.publish()
+    if report:
+        print_report(report)
+    seconds = sum(record.seconds for record in records.values())
+    say(f"\nThe stages took {clock(seconds)}. The adapter and its card are in {workspace.out}")
+    if report:
+        say(f"Read its replies in {workspace.out / 'report.html'}")
+    if not report or report.verdicts["adapter"].push:
+        say(f"To serve it: sayable adapters push NAME {workspace.out}")
+
+
+def _report(job: Job, adapters: dict[str, Path], out: Path) -> Report | None:
+    wanted = job.recipe.report
+    if not wanted.prompts:
+        return None
+    settings = Settings(limit=wanted.prompts, checks=wanted.checks)
+    if not wanted.prompted_base:
+        settings = replace(settings, guidance="")
+    return evaluate(job.recipe.model, adapters, job.held_out, out, settings)

@@ -1,0 +1,60 @@
+"""What a stage is: its settings, and one step of work on what the earlier stages left."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+import pydantic
+
+from sayable_training.data import Example, load_examples
+from sayable_training.rewards import REWARDS, Reward
+
+if TYPE_CHECKING:
+    from sayable_training.pipeline.recipe import Recipe
+
+ADAPTER = "adapter"
+EXAMPLES = "examples.jsonl"
+
+Notes = dict[str, float]
+
+
+class Settings(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+@dataclass(frozen=True)
+class Job:
+    """What a stage has to work with."""
+
+    recipe: "Recipe"
+    examples: list[Example]
+    held_out: list[Example]  # for the report; never train on these
+    adapter: Path | None = None
+    rewards: Mapping[str, Reward] = field(default_factory=lambda: REWARDS)
+    name: str = ""
+    folder: Path = Path()  # the stage's own; it outlives an interruption
+
+
+class Stage(Settings):
+    """A subclass's fields are its keys in a recipe. Its module goes in `stages/` and names it `STAGE`."""
+
+    kind: str
+
+    makes_adapter: ClassVar[bool] = False
+    runs_on_every_process: ClassVar[bool] = False
+
+    def check(self, job: Job) -> None:
+        """Raise a SayableError for what would fail later. Called before any stage runs, so it loads no model."""
+
+    def run(self, job: Job) -> Notes:
+        """Write `ADAPTER`, `EXAMPLES` or anything else into `job.folder`. Returns figures for the card."""
+        raise NotImplementedError
+
+    def hand_over(self, job: Job) -> Job:
+        """What the next stage gets, read from `job.folder` so that it is the same after a resume."""
+        if (job.folder / EXAMPLES).exists():
+            job = replace(job, examples=load_examples(job.folder / EXAMPLES))
+        if (job.folder / ADAPTER).exists():
+            job = replace(job, adapter=job.folder / ADAPTER)
+        return job
