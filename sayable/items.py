@@ -3,7 +3,7 @@
 import re
 from typing import TYPE_CHECKING
 
-from sayable.language import englishness, words_of
+from sayable.language import englishness
 from sayable.lexicon import COMMON_WORDS
 from sayable.outline import Level, Style
 from sayable.transitions import choose_wording, transition
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from sayable.scanner import Scanner
 
 _FIRST_WORD_END = re.compile(r"[A-Za-zÀ-ž][^A-Za-zÀ-ž'’]|[^\sA-Za-zÀ-ž*_'’\"“\[]|[\n\f]")
+_WORD = re.compile("[A-Za-zÀ-ž][A-Za-zÀ-ž'’]*")
 _CLAUSE_END = re.compile(r"[.!?。\f]")
 _SENTENCE_BREAK = re.compile(r"[.!?]\s+(?=\S)")
 _SHORT_PHRASE = re.compile(r" ?[^\s,:;.]+(?: [^\s,:;.]+){0,3}")
@@ -21,10 +22,9 @@ _LONGEST_SERIES = 6
 def opening_word(scanner: "Scanner") -> str | None:
     """The word after a marker, in lower case. Empty if something else is there, and None if nothing is."""
     ahead = scanner.ahead(_FIRST_WORD_END)
-    if not ahead.strip(" \t\r\n\f*_"):
-        return None
-    words = words_of(ahead)
-    return words[0] if words else ""
+    if word := _WORD.search(ahead):
+        return word[0].lower().replace("’", "'")
+    return "" if ahead.strip(" \t\r\n\f*_") else None
 
 
 def rest_of_clause(scanner: "Scanner") -> str:
@@ -36,13 +36,14 @@ def lead_in(scanner: "Scanner") -> str:
     return _SENTENCE_BREAK.split(scanner.voice.said[-160:])[-1]
 
 
-def begin_item(scanner: "Scanner", style: Style, number: int, *, run_in: bool = False) -> Level:
+def begin_item(scanner: "Scanner", style: Style, number: int, opening: str = "", *, run_in: bool = False) -> Level:
+    """Open an item. `opening` is its first word, which a numbered item's transition depends on."""
     outline, voice = scanner.outline, scanner.voice
     worded = scanner.transitions and style in (Style.NUMBER, Style.ROMAN) and not scanner.table
     # Reading ahead may have to wait for text, so it comes before any change of state.
-    opening = opening_word(scanner) or "" if worded else ""
-    english = worded and _is_english(scanner, style, number, opening)
-    introduction = lead_in(scanner) if english else ""
+    continues = worded and any(level.wording and level.goes_on_to(number) for level in outline.levels)
+    english = continues or (worded and _is_english(scanner, opening))
+    introduction = lead_in(scanner) if english and not continues else ""
 
     before = outline.levels[-1] if outline.levels and scanner.item_start is not None else None
     indent = before.indent if run_in and before and before.style is style else scanner.indent
@@ -52,9 +53,10 @@ def begin_item(scanner: "Scanner", style: Style, number: int, *, run_in: bool = 
         voice.pause(",")
         return level
 
-    if not run_in or (level.items > 1 and voice.last_word not in ("and", "or")):
+    joined = level.items > 1 and voice.last_word in ("and", "or")
+    if not joined and (level.items > 1 or not run_in):
         voice.pause(_pause_before(scanner, level, before, run_in))
-    elif style is Style.BULLET:
+    elif not joined and style is Style.BULLET:
         voice.pause(",")
     else:
         voice.cut()
@@ -68,12 +70,12 @@ def begin_item(scanner: "Scanner", style: Style, number: int, *, run_in: bool = 
         if not level.wording:
             choose_wording(level, introduction, opening)
         _lead_with(scanner, transition(level, opening), opening, run_in)
+    elif worded and not english and level.first_number > 1:
+        voice.lead(f"{number}, ")  # the order alone doesn't give the rank
     return level
 
 
-def _is_english(scanner: "Scanner", style: Style, number: int, opening: str) -> bool:
-    if any(level.wording and level.style is style and level.number + 1 == number for level in scanner.outline.levels):
-        return True
+def _is_english(scanner: "Scanner", opening: str) -> bool:
     said = scanner.voice.said
     if englishness(opening) > 0 and englishness(said) > 0:
         return True
@@ -103,7 +105,7 @@ def _pause_before(scanner: "Scanner", level: Level, before: Level | None, run_in
 def _lead_with(scanner: "Scanner", words: str, opening: str, run_in: bool) -> None:
     if not words:
         return
-    mid_sentence = run_in and not scanner.voice.said.rstrip().endswith((".", "!", "?"))
+    mid_sentence = (run_in or not scanner.voice.paused) and not scanner.voice.said.rstrip().endswith((".", "!", "?"))
     # A label in bold may be a title, whose capitals stay.
     is_label = bool(scanner.emphasis) or scanner.text[scanner.position : scanner.position + 2] in (" *", " _")
     lower_next = opening in COMMON_WORDS and not is_label and not scanner.in_heading

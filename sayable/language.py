@@ -8,9 +8,10 @@ from sayable.lexicon import ENGLISH_WORDS, FOREIGN_WORDS, LIKELY_ENGLISH_WORDS
 UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff"
 
 _WORD = re.compile(r"[^\W\d_]+(?:'[a-z]+)?")
+_ENGLISH_ENDING = re.compile(r"[a-z]{3}(?:ed|ly|ness|ful|ght|ity|ous|n['’]t)\b")
 _LAST_UNSPACED = re.compile(f"[{UNSPACED}][^{UNSPACED}]{{0,12}}$")
 _LAST_DEVANAGARI = re.compile("[\u0900-\u09ff]$")
-_FULL_WIDTH = {".": "。", ",": "，", ":": "："}
+_FULL_WIDTH = {".": "。", ",": "，", ":": "：", ";": "；"}
 
 
 def words_of(text: str) -> list[str]:
@@ -26,7 +27,7 @@ def englishness(text: str) -> int:
         foreign += sum(not word.isascii() for word in words)
     if foreign:
         return len(words & ENGLISH_WORDS) - foreign
-    return len(words & ENGLISH_WORDS) or len(words & LIKELY_ENGLISH_WORDS)
+    return len(words & ENGLISH_WORDS) or len(words & LIKELY_ENGLISH_WORDS) or len(_ENGLISH_ENDING.findall(text))
 
 
 def in_script_of(text: str, mark: str) -> str:

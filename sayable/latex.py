@@ -20,9 +20,29 @@ _SIGNS = {
     r"\cos": ("cosine", "cos"), r"\tan": ("tangent", "tan"), r"\log": ("log", "log"), r"\ln": ("natural log", "ln"),
     r"\cup": ("union", "∪"), r"\cap": ("intersection", "∩"), r"\mid": ("given", ","), "\\\\": (",", ","),
 }  # fmt: skip
-_GREEK = (
-    "alpha beta gamma delta epsilon zeta eta theta kappa lambda mu nu xi pi rho sigma tau phi chi psi omega".split()
-)  # noqa: SIM905
+_GREEK = [
+    "alpha",
+    "beta",
+    "gamma",
+    "delta",
+    "epsilon",
+    "zeta",
+    "eta",
+    "theta",
+    "kappa",
+    "lambda",
+    "mu",
+    "nu",
+    "xi",
+    "pi",
+    "rho",
+    "sigma",
+    "tau",
+    "phi",
+    "chi",
+    "psi",
+    "omega",
+]
 for _name in _GREEK:
     _letter = unicodedata.lookup(f"GREEK SMALL LETTER {_name.replace('lambda', 'lamda')}")
     _SIGNS[f"\\{_name}"] = (_name, _letter)
@@ -30,7 +50,18 @@ for _name in _GREEK:
 
 _FRACTIONS = {r"\frac", r"\dfrac", r"\tfrac"}
 _TEXT = {r"\text", r"\textbf", r"\textit", r"\mathrm", r"\operatorname"}
-_SILENT = {r"\left", r"\right", r"\quad", r"\qquad", r"\displaystyle", r"\boxed", r"\mathbf", r"\mathbb", r"\mathcal"}
+_SILENT = {
+    r"\left",
+    r"\right",
+    r"\quad",
+    r"\hline",
+    r"\qquad",
+    r"\displaystyle",
+    r"\boxed",
+    r"\mathbf",
+    r"\mathbb",
+    r"\mathcal",
+}
 _ENVIRONMENT = {r"\begin", r"\end"}
 COMMANDS = sorted(
     name[1:]
@@ -51,7 +82,7 @@ def spoken_formula(formula: str, *, english: bool) -> str:
 
 class _Reader:
     def __init__(self, formula: str, english: bool) -> None:
-        self._tokens = deque(_TOKEN.findall(formula))
+        self._tokens: deque[str] = deque(_TOKEN.findall(formula))
         self._english = english
         self._in_text = False
 
@@ -96,6 +127,8 @@ class _Reader:
             self._in_text = True
             words = self._term(depth)
             self._in_text = False
+            if token == r"\begin" and words in ("array", "tabular"):
+                self._term(depth)  # the columns' layout
             return words if token in _TEXT else ""
         return None
 

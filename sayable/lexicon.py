@@ -7,6 +7,9 @@ def _words(text: str) -> frozenset[str]:
 
 # An item that opens with one of these is an instruction. Verbs that are also first names are left out.
 VERBS = _words("""
+    analyze assess assign consult convert discuss drizzle establish evaluate garnish inform inspect limit maintain
+    manage mash monitor organize perform prioritize refrigerate register round seek soak squeeze strain taste
+    toss track transfer unscrew
     add adjust allow apply arrange ask attach avoid bake be beat begin blend boil book bring brush build buy calculate
     call cancel carry change check choose chop clean clear click close collect combine come compare complete confirm
     connect consider contact continue cook cool copy cover create cut decide define delete describe determine develop
@@ -37,9 +40,13 @@ COMMON_WORDS = (LINKING_WORDS | VERBS) - {"a", "the"} | _words("""
 _SHARED_WORDS = _words("""
     a all an are as at be book by check come cool do download dry for go he here in install is its let link log look
     me mix most my of on once open pack place plan put report reset rest run save scan see serve set show sign sit stand
-    start stop store take tap test tie to type update upload use wait warm was we
+    start stop store round limit monitor register track transfer
+    take tap test tie to type update upload use wait warm was we
 """)
 ENGLISH_WORDS = (COMMON_WORDS - _SHARED_WORDS) | _words("""
+    amount back bread cheese chicken cost delivery eggs flour food friday health
+    milk monday money night number payment phone rice saturday settings shipping size speed sugar sunday
+    thursday tuesday value wednesday weight work
     about again another answer area available been below best both can can't could day days did does doesn't down
     easy eight equals few first five following four free good great has have hello here's his hours however i'd i'll
     i'm ideas ingredients instructions isn't just know like might minutes month more morning much need needs new next
@@ -48,7 +55,9 @@ ENGLISH_WORDS = (COMMON_WORDS - _SHARED_WORDS) | _words("""
     week what's without won't would year yes
 """)
 # Shared, yet far more often English than not: they count only where no word speaks for another language.
-LIKELY_ENGLISH_WORDS = _words("are at by check for go is of open our see take tap to use wait we")
+LIKELY_ENGLISH_WORDS = _words(
+    "account are at by card check feature for go is of our password see take tap to use wait we"
+)
 
 # The commonest short words of the other languages written in Latin letters.
 FOREIGN_WORDS = _words("""
@@ -70,8 +79,8 @@ VALUE_WORDS = _words("""
 
 # In a sentence that has one of these, "1." more likely opens a list than ends the sentence.
 LIST_CUES = _words("""
-    choices either few follow following follows here here's how ideas include includes instructions must options order
-    reasons several should steps these things three tips two ways
+    choices either few follow following follows ideas include instructions must options reasons several should some
+    steps these things tips try ways
 """)
 STEP_CUES = _words("directions how instructions method order procedure process recipe step steps")
 KEYPAD_WORDS = _words("call code dial dialing dialling enter hit key press pressing text type")

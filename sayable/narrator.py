@@ -1,16 +1,19 @@
 """Writes what the scanner keeps, and mends spacing and punctuation where it took something out."""
 
+import re
+
 from sayable.language import englishness, in_script_of, words_of
 from sayable.lexicon import LINKING_WORDS
 
-_BLANK = " \t\r\n"
-_SENTENCE_ENDS = ".!?"
+BLANK = " \t\r\n"
+SENTENCE_ENDS = ".!?"
 _FULL_WIDTH_PAUSES = "。，：；！？、"
 _PAUSES = ".,;:!?…—–।॥؟،؛۔։።" + _FULL_WIDTH_PAUSES
 _CLOSERS = "\"')”’»」』）"
-_TRAILING = _BLANK + _CLOSERS
+_TRAILING = BLANK + _CLOSERS
 _MARKS = ".,;:!?" + _FULL_WIDTH_PAUSES
 _CLINGING = _MARKS + ")"
+_BARE_NUMBER = re.compile(r"(?:^|\n)[0-9]{1,2}$|(?:^|[.:!?] |\n)[aAiI]$| 1$")
 _MEMORY = 240
 _LONGEST_GAP = 12
 
@@ -23,7 +26,7 @@ class Narrator:
     """
 
     def __init__(self) -> None:
-        self.ready: list[str] = []
+        self._ready: list[str] = []
         self.said = ""  # the last words that went out, for rules that look back
         self.length = 0
         self.started = False
@@ -46,7 +49,7 @@ class Narrator:
         """What will stand before the next words, as far as is known."""
         if not self._cut:
             return self.said + self.gap + self._lead
-        spaced = self.gap and self.said[-1:] not in _BLANK
+        spaced = self.gap and self.said[-1:] not in BLANK
         return f"{self.said} {self._lead}" if spaced else self.said + self._lead
 
     @property
@@ -66,14 +69,14 @@ class Narrator:
 
     def swallows(self, char: str) -> bool:
         """Whether this is punctuation after something cut, where there is punctuation already."""
-        return self._touching and char in _MARKS and self.said.rstrip(_BLANK)[-1:] in _PAUSES
+        return self._touching and char in _MARKS and self.said.rstrip(BLANK)[-1:] in _PAUSES
 
     def text(self, text: str) -> None:
-        words = text.strip(_BLANK)
+        words = text.strip(BLANK)
         if not words:
             self.space(text)
             return
-        if text[0] in _BLANK:
+        if text[0] in BLANK:
             self.space(text[: text.index(words[0])])
         if not self.unsettled:
             self._emit(self.gap + words)
@@ -84,8 +87,8 @@ class Narrator:
             return
         else:
             self._resume(words)
-        if text[-1] in _BLANK:
-            self.space(text[len(text.rstrip(_BLANK)) :])
+        if text[-1] in BLANK:
+            self.space(text[len(text.rstrip(BLANK)) :])
 
     def verbatim(self, text: str) -> None:
         """Say this with no white space held back."""
@@ -95,7 +98,7 @@ class Narrator:
 
     def space(self, blank: str) -> None:
         self._touching = False
-        if not self.gap and self.said and self.said[-1] in _SENTENCE_ENDS:
+        if not self.gap and self.said and self.said[-1] in SENTENCE_ENDS:
             # A speech engine starts on a sentence when it sees the space after it.
             self._emit(" " if self._cut else blank[0])
             blank = blank[1:]
@@ -120,7 +123,7 @@ class Narrator:
         """End a phrase now, unless it has its own punctuation."""
         if not self.paused:
             self.gap = ""
-            self._emit(in_script_of(self.said[-16:], mark))
+            self._punctuate(mark)
         self._break = ""
         self.cut()
         if not self.ending:
@@ -137,6 +140,12 @@ class Narrator:
         self.unsettled = True
         self._lead = words
         self._lower_next = lower_next
+
+    def take(self) -> str:
+        """The text that is ready, once."""
+        ready = "".join(self._ready)
+        self._ready.clear()
+        return ready
 
     def finish(self) -> None:
         if not self._cut:
@@ -157,7 +166,7 @@ class Narrator:
     def _resume(self, words: str) -> None:
         first = self._lead[:1] or words[0]
         if self._break and self._sentence_ended(first):
-            self._emit(in_script_of(self.said[-16:], "," if self._break == "cell" else "."))
+            self._punctuate("," if self._break == "cell" else ".")
         if not self._cut:
             self._emit(self.gap)
         elif self._needs_space(first):
@@ -180,11 +189,17 @@ class Narrator:
 
     def _needs_space(self, first: str) -> bool:
         last = self.said[-1:]
-        if not last or last in _BLANK or last in _FULL_WIDTH_PAUSES:
+        if not last or last in BLANK or last in _FULL_WIDTH_PAUSES:
             return False
         return bool(self.gap) or (first.isalnum() and last.isascii() and (last.isalnum() or last in _PAUSES))
 
+    def _punctuate(self, mark: str) -> None:
+        recent = self.said[-16:]
+        if mark == "." and not self.ending and _BARE_NUMBER.search(recent, len(recent) - 4):
+            mark = ";"  # with a full stop it would read as a list marker
+        self._emit(in_script_of(recent, mark))
+
     def _emit(self, text: str) -> None:
-        self.ready.append(text)
+        self._ready.append(text)
         self.length += len(text)
         self.said = (self.said + text)[-_MEMORY:]

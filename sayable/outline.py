@@ -28,6 +28,10 @@ class Level:
     wording: tuple[str, ...] = ()
     announced: int = 0  # how many items its lead-in promised
 
+    def goes_on_to(self, number: int) -> bool:
+        counts_down = self.first_number > 2 and self.number <= self.first_number
+        return number == self.number + 1 or (counts_down and number == self.number - 1)
+
 
 class Outline:
     """The lists that are open, outermost first, and the count of items so far."""
@@ -39,7 +43,7 @@ class Outline:
 
     def continued_by(self, style: Style, number: int) -> bool:
         """Whether an open list counts on, or down, to this number."""
-        return any(level.style is style and abs(number - level.number) == 1 for level in self.levels)
+        return any(level.style is style and level.goes_on_to(number) for level in self.levels)
 
     def add(self, style: Style, number: int, indent: int, *, titled: bool = False) -> Level:
         """Place an item in the list that it continues, or in a new one."""
@@ -73,11 +77,11 @@ class Outline:
         if style is Style.BULLET:
             outer = next((level for level in alike if level.indent <= indent + 1), None)
             return outer if outer and outer.indent >= indent - 1 else None
-        if following := [level for level in alike if level.number + 1 == number]:
+        if following := [level for level in alike if level.goes_on_to(number)]:
             return min(following, key=lambda level: (level.titled != titled, abs(level.indent - indent)))
         for level in alike:
             if level.titled == titled and not level.suspected and abs(level.indent - indent) <= 1:
-                # Markdown lets every item be numbered 1. Otherwise a 1 starts afresh, unless it ends a countdown.
+                # Markdown lets every item be numbered 1. Otherwise a 1 starts afresh.
                 restarts = number == 1 and (level.interrupted or level.number > level.first_number)
                 return None if restarts else level
         return None

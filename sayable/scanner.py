@@ -28,10 +28,9 @@ class Scanner:
 
     def __init__(self, *, transitions: bool = True) -> None:
         self.transitions = transitions
-        self.voice = Narrator()
+        self.voice: Narrator = Narrator()
         self.outline = Outline()
         self.found: Counter[Kind] = Counter()
-        self.is_json = False
 
         self.text = ""
         self.position = 0
@@ -40,13 +39,13 @@ class Scanner:
         self._rule_start = 0
 
         # The line
-        self.line_start = True  # nothing on it has been spoken yet
+        self.line_start: bool = True  # nothing on it has been spoken yet
         self.indent = 0
-        self.after_blank = False
-        self.marked_up = False
-        self.has_marker = False
-        self.in_heading = False
-        self.in_code = False
+        self.after_blank: bool = False
+        self.marked_up: bool = False
+        self.has_marker: bool = False
+        self.in_heading: bool = False
+        self.in_code: bool = False
         self.bars: list[int] = []  # how much had been said at each bar, in case the line heads a table
         self.bars_above: list[int] = []
         self.run_in: tuple[str, bool] | None = None  # the marker that may follow on it, and whether a list is certain
@@ -58,32 +57,35 @@ class Scanner:
         self.emoji_end = -1
         self.table: Table | None = None
         self.html_lists: list[int | None] = []
-        self.braces = 0
-        self.in_ssml = False
+        self.in_brackets: bool = False
+        self.braces: int = 0
+        self.in_ssml: bool = False
 
     def feed(self, chunk: str) -> str:
         """Read a chunk, and return the spoken text that is ready."""
         chunk = chunk.replace(END, " ")
-        while len(chunk) > _SLICE:
-            *slices, chunk = (chunk[start : start + _SLICE] for start in range(0, len(chunk), _SLICE))
-            for piece in slices:
-                self._read(piece)
-        self._read(chunk)
-        return self._take()
+        if len(chunk) <= _SLICE:
+            self._read(chunk)
+        else:
+            for start in range(0, len(chunk), _SLICE):
+                self._read(chunk[start : start + _SLICE])
+        return self.voice.take()
 
     def finish(self) -> str:
         """Read to the end of the reply, and return the rest of the spoken text."""
         self._read(END)
         self.voice.finish()
-        return self._take()
+        return self.voice.take()
 
-    @property
-    def in_prose(self) -> bool:
-        """Whether text with no stop in it would now go out just as it came."""
+    def prose_so_far(self) -> str:
+        """The last characters read, if text with no stop in it would now go out as it came. Otherwise nothing."""
         voice = self.voice
-        if self.position < len(self.text) or self.line_start or self.span or voice.unsettled or voice.gap:
-            return False
-        return self.stop is STOP and voice.said[-1:] not in ".!?: \t\r\n" and self.text[-1] not in ".!?: "
+        if self.line_start or self.span or voice.unsettled or self.position < len(self.text) or self.stop is not STOP:
+            return ""
+        recent = self.text[-3:]
+        return (
+            recent if len(recent) == 3 and recent == (voice.said[-3:] + voice.gap)[-3:] and len(voice.gap) < 2 else ""
+        )
 
     def say(self, text: str) -> None:
         if self.line_start:
@@ -201,8 +203,3 @@ class Scanner:
             if self.item_start is not None:
                 self.voice.pause()
                 self.item_start = None
-
-    def _take(self) -> str:
-        ready = "".join(self.voice.ready)
-        self.voice.ready.clear()
-        return ready

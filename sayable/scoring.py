@@ -1,5 +1,6 @@
 """How fit a reply is to be spoken."""
 
+import json
 import re
 from dataclasses import asdict, dataclass
 from functools import lru_cache
@@ -54,8 +55,15 @@ def score(text: str) -> Score:
         words=len(words),
         sentences=sentences,
         seconds=round(len(words) / WORDS_A_SECOND, 1),
-        is_json=scanner.is_json,
+        is_json=not scanner.found and _is_json(text),
     )
+
+
+def _is_json(text: str) -> bool:
+    try:
+        return isinstance(json.loads(text), dict | list)
+    except (ValueError, RecursionError):
+        return False
 
 
 def _reading_ease(words: list[str], sentences: int) -> float:

@@ -2,47 +2,60 @@
 
 from collections.abc import AsyncIterable, AsyncIterator
 
-from sayable.rules.stops import PLAIN
+from sayable.narrator import BLANK, SENTENCE_ENDS
+from sayable.rules.stops import STOP
 from sayable.scanner import Scanner
 
-_LONGEST_SHORTCUT = 2048
-_split_plain = PLAIN.fullmatch
+_LONGEST_SHORTCUT = 1024
+_find_stop = STOP.search
 
 
 class Speaker:
-    """Repairs one reply at a time. The result is the same however the reply is cut into chunks."""
+    """Repairs one reply at a time. The result is the same however the reply is cut into chunks.
 
-    __slots__ = ("_in_prose", "_passed", "_scanner", "_tail")
+    Most chunks are a few letters of prose, in which the scanner would find no stop. Those take a shortcut straight
+    out, and the scanner catches up on them when the next stop comes.
+    """
+
+    __slots__ = ("_given", "_given_before", "_prose", "_scanned", "_scanner")
 
     def __init__(self) -> None:
         self._begin_reply()
 
     def feed(self, chunk: str) -> str:
         """Take the next chunk, and return the text that is ready."""
-        # Most chunks are a few plain letters. They go straight out, and the scanner catches up on them later.
-        if self._in_prose and (plain := _split_plain(self._tail + chunk)) and len(self._passed) < _LONGEST_SHORTCUT:
-            ready, self._tail = plain.groups()
-            self._passed += ready
-            return ready
-        return self._scan(chunk)
+        if self._prose:
+            self._prose = text = self._prose + chunk
+            given, end = self._given, len(text)
+            if end < _LONGEST_SHORTCUT and not _find_stop(text, end - len(chunk)):
+                if text[-1] not in BLANK or text[-2] in SENTENCE_ENDS:
+                    self._given = end
+                    return text[given:]
+                if text[-2] not in BLANK:
+                    self._given = end - 1
+                    return text[given:-1]
+            ready = self._scanner.feed(text[self._scanned :])[given - self._given_before :]
+        else:
+            ready = self._scanner.feed(chunk)
+        self._prose = self._scanner.prose_so_far()
+        if self._prose:
+            self._scanned = len(self._prose)
+            self._given = self._given_before = self._scanned - len(self._scanner.voice.gap)
+        return ready
 
     def flush(self) -> str:
         """End the reply, and return the text that was held. The next chunk starts a new reply."""
-        ready = self._scan("") + self._scanner.finish()
+        ready = self._scanner.feed(self._prose[self._scanned :])[self._given - self._given_before :]
+        ready += self._scanner.finish()
         self._begin_reply()
         return ready
 
     def _begin_reply(self) -> None:
         self._scanner = Scanner()
-        self._in_prose = False
-        self._passed = self._tail = ""
-
-    def _scan(self, chunk: str) -> str:
-        scanner = self._scanner
-        ready = scanner.feed(self._passed + self._tail + chunk)[len(self._passed) :]
-        self._passed = self._tail = ""
-        self._in_prose = scanner.in_prose
-        return ready
+        self._prose: str = ""  # a little context, then what took the shortcut; empty while the scanner is needed
+        self._scanned: int = 0  # how much of it the scanner has read
+        self._given: int = 0  # how much of it has gone out
+        self._given_before: int = 0  # ... and how much of that the scanner gave out itself
 
 
 def speak(text: str) -> str:

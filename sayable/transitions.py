@@ -9,8 +9,9 @@ from sayable.outline import Level
 _STEPS = ("first", "then", "after that", "next")
 # Rankings and choices aren't a sequence of actions, and a caller may answer "the second one".
 _RANKS = (
-    "first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth", "eleventh", "twelfth",
+    "first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth",
 )  # fmt: skip
+_ONWARD = ("also", "next", "then")
 _OWN_TRANSITIONS = {*_RANKS, "after", "afterwards", "finally", "firstly", "lastly", "next", "now", "step", "then"}
 _ANNOUNCEMENT = re.compile(
     rf"\b({'|'.join(COUNTS)}|\d\d?) (?:[a-z-]+ ){{0,2}}"
@@ -32,8 +33,8 @@ def transition(level: Level, opening: str) -> str:
     number = level.items if level.first_number <= 1 else level.number
     if opening in _OWN_TRANSITIONS:
         return ""
-    if number == level.items == level.announced > 1:
+    if number == level.items == level.announced > 2:
         return "finally"
     if level.wording is _RANKS:
-        return _RANKS[number - 1] if 0 < number <= len(_RANKS) else "next"
+        return _RANKS[number - 1] if 0 < number <= len(_RANKS) else _ONWARD[number % len(_ONWARD)]
     return _STEPS[0] if number == 1 else _STEPS[1 + (number - 2) % 3]

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from sayable.scanner import Scanner
 
 _DUNDERS = "init|main|name|str|repr|len|call|dict|doc|file|all|class|eq|hash|iter|next|new|enter|exit|future|proto"
+_AFTER_WORDS = ".,;:!?)\"'”’"
 _NAMES = {"*": "star", "_": "underscore"}
 
 
@@ -28,6 +29,12 @@ def dialled_code(scanner: "Scanner", match: Match) -> bool:
         return False
     scanner.say(match[0])
     return True
+
+
+@rule("*", r"(?:\*{5}|\*{3})(?=[ .,])", when=_after_keypad_word)
+def star_key_in_emphasis(scanner: "Scanner", match: Match) -> None:
+    scanner.count(Kind.EMPHASIS)
+    scanner.say("*")
 
 
 # Without a word such as "dial", "*67" is a code only if no asterisk closes it soon, as in "*50 euros*".
@@ -67,7 +74,8 @@ def delimiter(scanner: "Scanner", match: Match) -> None:
         scanner.drop(Kind.SYMBOL if after.isdigit() else Kind.EMPHASIS, Until(f"(?=[^{run[0]}])"))
     else:
         scanner.count(Kind.EMPHASIS)
-        if not after.isspace() and len(scanner.emphasis) < 8:
+        opens = not after.isspace() and (before == " " or after not in _AFTER_WORDS)
+        if opens and len(scanner.emphasis) < 8:
             scanner.emphasis.append(run)
         elif before == " ":
             voice.cut()
@@ -79,7 +87,7 @@ def _closes(opened: list[str], run: str, before: str, after: str) -> bool:
     if before == " ":
         return len(run) > 1 and run == opened[-1] and not after.isalnum()
     if _is_word_character(after):
-        return run == opened[-1] and not (_is_word_character(before) and (run == "_" or after.isdigit()))
+        return run == opened[-1] and not (_is_word_character(before) and (len(run) == 1 or after.isdigit()))
     return True
 
 
@@ -97,13 +105,13 @@ def _close(scanner: "Scanner", run: str) -> None:
 
 def _is_literal(scanner: "Scanner", run: str, before: str, after: str) -> bool:
     joins = _is_word_character(before) and _is_word_character(after)
-    alone = before in " (\"'“‘" and (after.isspace() or after in ".,;:!?)\"'”’") and after + before not in ('" ', "' ")
+    alone = before in " (\"'“‘" and (after.isspace() or after in _AFTER_WORDS) and after + before not in ('" ', "' ")
     if run[0] == "_":
-        return joins or (len(run) == 1 and (alone or _is_word_character(before)))
+        return joins or (len(run) == 1 and (alone or _is_word_character(before) or before in "/\\"))
     recent = scanner.voice.said[-2:]
     operand = not scanner.line_start and (recent[-1:].isdigit() or recent[-1:] == ")" or _is_variable(recent))
     if len(run) == 1:
-        return joins or alone or (operand and before != " ")
+        return joins or alone or (operand and before != " ") or before + after in ("/.", "\\.")
     power = (
         len(run) == 2 and operand and (after == " " if before == " " else _is_word_character(after) or after in "(-")
     )

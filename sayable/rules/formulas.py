@@ -27,7 +27,9 @@ def _say_formula(scanner: "Scanner", match: Match) -> None:
 
 
 bracketed_formula = rule(
-    r"\\", r"(?<!\\)\\[(\[](?P<formula>(?:[^\\\f]|\\[^)\]\f])*+)(?:\\[)\]]|\\?(?=\f))", reach=CONSTRUCT
+    r"\\",
+    r"(?<!\\)\\[(\[](?P<formula>(?:[^\\\n\f]|\\[^)\]\f]|\n(?=[^\n]))*+)(?:\\[)\]]|\\?(?=\f|\n\n))",
+    reach=CONSTRUCT,
 )(_say_formula)
 
 # "$$" also rates a restaurant's prices.

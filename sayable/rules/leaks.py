@@ -76,10 +76,14 @@ def mistral_call(scanner: "Scanner", match: Match) -> None:
     scanner.drop(Kind.TOOL_CALL, Bracketed() if scanner.text[match.end()] in "[{" else None)
 
 
+@rule("<", rf"(?:<\|(?:im_start|start|start_header_id)\|>|<start_of_turn>){_ROLE}")
+def turn_header(scanner: "Scanner", match: Match) -> None:
+    scanner.drop(Kind.TEMPLATE_TOKEN)
+
+
 @rule(
     r"<\[",
-    rf"(?:<\|(?:im_start|start|start_header_id)\|>|<start_of_turn>)(?:{_ROLE}|(?=[^a-z]|[a-z]{{9}}|[a-z]++[^a-z]))"
-    r"|<[|｜][\w▁/]{1,40}(?:[|｜]>|[|｜]?(?=\f))|</?s>|<(?:end_of_turn|eos|bos|pad|unk)>|<</?SYS>>|\[/?(?:INST|THINK)\]",
+    r"<[|｜][\w▁/]{1,40}(?:[|｜]>|[|｜]?(?=\f))|</?s>|<(?:start_of_turn|end_of_turn|eos|bos|pad|unk)>|<</?SYS>>|\[/?(?:INST|THINK)\]",
     reach=48,
 )
 def template_token(scanner: "Scanner", match: Match) -> bool:
@@ -115,7 +119,6 @@ def function_call(scanner: "Scanner", match: Match) -> None:
     reach=_CALL_REACH,
 )
 def json_data(scanner: "Scanner", match: Match) -> None:
-    scanner.is_json = True
     scanner.span = Bracketed(spoken=True)
 
 

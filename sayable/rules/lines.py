@@ -14,11 +14,11 @@ if TYPE_CHECKING:
 @rule(r"\n\f", r"[\n\f]")
 def line_end(scanner: "Scanner", match: Match) -> None:
     voice = scanner.voice
-    blank = scanner.line_start and not scanner.marked_up and not scanner.has_marker
+    blank = scanner.line_start and not scanner.has_marker
     in_item = scanner.item_start is not None
     voice.ending = match[0] == END
     if scanner.table:
-        scanner.table.end_line(scanner, last=blank or voice.ending)
+        scanner.table.end_line(scanner, last=(blank and not scanner.marked_up) or voice.ending)
     if scanner.in_heading or (in_item and voice.ending):
         scanner.end_block()
     elif not voice.ending:
@@ -26,7 +26,7 @@ def line_end(scanner: "Scanner", match: Match) -> None:
             voice.may_pause("paragraph")
             scanner.emphasis.clear()
         elif in_item or scanner.marked_up:
-            voice.may_pause("line")
+            voice.may_pause("paragraph" if scanner.bars else "line")
         if in_item:
             voice.cut()
         voice.space("\n")
@@ -71,8 +71,6 @@ def stray_hashes(scanner: "Scanner", match: Match) -> None:
 # "> 50 people" and ">= 3" compare.
 @rule(">", r">(?=[^ =\d$€£-]| [^\d$€£]| \d\d?[.)] )", line_start=True)
 def quote(scanner: "Scanner", match: Match) -> None:
-    if scanner.text[match.end()] in "\r\n":
-        scanner.voice.may_pause("paragraph")
     scanner.drop(Kind.QUOTE)
     scanner.voice.space(" ")
 
@@ -103,7 +101,8 @@ def divider(scanner: "Scanner", match: Match) -> None:
 )
 def code_block(scanner: "Scanner", match: Match) -> None:
     fence = match["fence"]
-    scanner.voice.pause()
+    if scanner.line_start:
+        scanner.voice.pause()
     # A fence with a language after it opens a block inside this one.
     closer = Until(rf"{fence}{fence[0]}{{0,8}}+(?=[^a-z])")
     scanner.drop(Kind.TOOL_CALL if "tool" in match[0].lstrip(fence[0])[:5] else Kind.CODE, closer)

@@ -5,17 +5,18 @@ from typing import TYPE_CHECKING
 from sayable.addresses import spoken_address
 from sayable.kinds import Kind
 from sayable.language import englishness
-from sayable.lexicon import VALUE_WORDS
+from sayable.lexicon import KEYPAD_WORDS, VALUE_WORDS
 from sayable.rule import CONSTRUCT, Match, rule
 from sayable.spans import Until
 
 if TYPE_CHECKING:
     from sayable.scanner import Scanner
 
-_ADDRESS_START = r"(?i:https?://|www\.(?=\w))"
+_ADDRESS_START = r"(?i:https?://|www\.(?=[\w-]{1,40}\.\w))"
 # Punctuation belongs to an address only where more of the address follows it.
 _ADDRESS = rf"{_ADDRESS_START}(?:[.,;:!?'*_~]{{0,3}}(?:[\p{{Latin}}0-9/#%&=+@$-]|\([\w%,-]{{0,64}}\))){{0,900}}+"
 _ADDRESS_END = r"(?=[.,;:!?'*_~]{0,3}+(?:[^(]|\([\w%,-]{0,64}+[^)])|[\p{Latin}0-9])"
+_BEFORE_VALUES = VALUE_WORDS | KEYPAD_WORDS | {"are", "or"}
 # Speech engines such as ElevenLabs and Cartesia act on these.
 _AUDIO_TAGS = "laughs?|laughter|laughing|chuckles?|giggles?|sighs?|whispers?|whispering|gasps?|(?:short |long )?pause"
 
@@ -78,11 +79,11 @@ def index(scanner: "Scanner", match: Match) -> None:
 
 def _may_cite(scanner: "Scanner") -> bool:
     voice = scanner.voice
-    takes_value = voice.last_word in VALUE_WORDS | {"are", "or"} or voice.said.endswith(("=", ":"))
+    takes_value = voice.last_word in _BEFORE_VALUES or voice.said.endswith(("=", ":"))
     return not scanner.in_code and (scanner.line_start or not (voice.last == " " and takes_value))
 
 
-@rule(r"\[", r"\[[1-9]\d{0,2}(?:(?:, ?|[-–])\d{1,3}){0,2}(?:\](?=[^(])|(?=\]\(|\f))", when=_may_cite)
+@rule(r"\[", r"\[[1-9]\d?(?:(?:, ?|[-–])\d\d?){0,5}(?:\](?=[^(])|(?=\]\(|\f))", when=_may_cite)
 def numbered_citation(scanner: "Scanner", match: Match) -> None:
     scanner.drop(Kind.CITATION)
 
@@ -94,25 +95,31 @@ def named_citation(scanner: "Scanner", match: Match) -> None:
 
 @rule(r"\]", r"\]\(")
 def link_target(scanner: "Scanner", match: Match) -> None:
+    scanner.in_brackets = False
     scanner.drop(Kind.LINK, _Target())
 
 
 @rule(r"\]", r"\]\[[\w -]{0,20}\]")
 def link_reference(scanner: "Scanner", match: Match) -> None:
+    scanner.in_brackets = False
     scanner.drop(Kind.LINK)
 
 
 # A link's words go out as they come, so its bracket goes before anyone knows that it is a link.
-@rule(r"\[\]", r"[\[\]]")
-def bracket(scanner: "Scanner", match: Match) -> None:
-    voice = scanner.voice
-    if match[0] == "]":
-        if voice.last != ".":
-            voice.cut()
-    elif voice.last.isalnum() and not scanner.line_start:
-        scanner.drop(Kind.BRACKET)
-    else:
+@rule(r"\[", r"\[")
+def opening_bracket(scanner: "Scanner", match: Match) -> None:
+    scanner.in_brackets = scanner.marked_up = True
+    if scanner.voice.last.isalnum() and not scanner.line_start:
+        scanner.voice.cut()
+
+
+@rule(r"\]", r"\]")
+def closing_bracket(scanner: "Scanner", match: Match) -> None:
+    if scanner.in_brackets:
         scanner.count(Kind.BRACKET)
+    scanner.in_brackets = False
+    if scanner.voice.last != ".":
+        scanner.voice.cut()
 
 
 class _Target:

@@ -13,14 +13,11 @@ BULLETS = "•‣⁃◦▪▫●■□◆◇▸►\uf0b7\uf0a7"
 UNPRINTABLE = "\x00-\x08\x0b\x0e-\x1f\x7f\ud800-\uf8ff\ufeff\ufffd"
 
 _ALWAYS = rf"\n\f*_`~#|<&$\\\[\]{{}}【◁\u200d\u2500-\u259f{EMOJI}{EMOJI_PARTS}{ARROWS}{BULLETS}{UNPRINTABLE}"
-_AFTER_SPACE = r"\-–—=!:;(0-9"
-_ADDRESS = r"(?<![A-Za-z0-9])(?:[hH](?![^tT])|[wW](?![^wW]))"
+_AFTER_SPACE = r" \-–—=!:;(0-9"
+
+_ADDRESS = "[hH](?![^tT])|[wW](?![^wW])"
 # A sentence that opens in lower case may be a function call, and "a)" after a colon may open a list.
-_SENTENCE_START = r"(?<=[.!?:] )[a-zA]"
+_SENTENCE_START = r"(?<=[.!?:\n][ \t])[a-zA]"
 
-STOP = re.compile(rf"[{_ALWAYS}]|(?<=[ \t：。，；])[{_AFTER_SPACE}]|{_ADDRESS}|{_SENTENCE_START}")
+STOP = re.compile(rf"(?<![A-Za-z])(?:{_ADDRESS}|(?<=[ \t：。，；])[{_AFTER_SPACE}]|{_SENTENCE_START})|[{_ALWAYS}]")
 STOP_AT_LETTERS = re.compile(rf"{STOP.pattern}|(?<= )[b-zB-Z]")
-
-# A chunk in the middle of a sentence that has no stop, whatever came before it, and the tail that may begin one.
-_SAFE = rf"[^{_ALWAYS}{_AFTER_SPACE}.? \t\r：。，；"
-PLAIN = re.compile(rf"((?: ?(?!ht|ww|H[tT]|W[wW]|hT|wW)(?:{_SAFE}hHwW]|[hHwW](?=.)|(?<=[A-Za-z])[hw]))*+)( ?[hHwW]?)")

@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from sayable.kinds import Kind
+from sayable.language import englishness
 from sayable.rule import CONSTRUCT, Match, rule
 from sayable.spans import Until
 
@@ -22,7 +23,7 @@ class Table:
     def __init__(self, headings: list[str], *, bordered: bool, headings_said: bool = False) -> None:
         self.in_row = False
         self.cell_start = -1  # how much had been said when the cell began
-        self._headings = headings
+        self.headings = headings
         self._bordered = bordered
         self._rows = int(headings_said)
         self._column = 0
@@ -60,7 +61,7 @@ class Table:
 
     def _name_cell(self, scanner: "Scanner") -> None:
         self.cell_start = scanner.voice.length
-        heading = self._headings[self._column] if self._column < len(self._headings) else ""
+        heading = self.headings[self._column] if self._column < len(self.headings) else ""
         # The first column names the row, so its heading is needed only once.
         if self._rows and (not self._column or len(heading) > _LONGEST_REPEATED_HEADING):
             heading = ""
@@ -68,8 +69,8 @@ class Table:
 
     def _end(self, scanner: "Scanner") -> None:
         scanner.table = None
-        if not self._rows and any(self._headings):
-            scanner.voice.text(", ".join(filter(None, self._headings)))
+        if not self._rows and any(self.headings):
+            scanner.voice.text(", ".join(filter(None, self.headings)))
             scanner.voice.pause()
 
 
@@ -110,7 +111,7 @@ def divider_row(scanner: "Scanner", match: Match) -> None:
 # "|x| is the size of x" is not a row.
 @rule(
     "|",
-    rf"(?P<row>\|(?![^|\s]{{1,2}}\| )[^\n\f]{{2,}}+)\n(?={_DIVIDER})",
+    rf"(?P<row>\|(?![^|\s]{{1,2}}\| [a-z=<>+])[^\n\f]{{2,}}+)\n(?={_DIVIDER})",
     line_start=True,
     when=_outside_table,
     reach=CONSTRUCT,
@@ -122,7 +123,12 @@ def header_row(scanner: "Scanner", match: Match) -> None:
     scanner.span = Until(r"(?=[^-|:+ \t])")
 
 
-@rule("|", r"\|(?=[\s|]|[^|\s]{1,2}\|\S|[^|\s][^|]{2}|[^|\s]{1,2}\s)", line_start=True, when=_outside_table)
+@rule(
+    "|",
+    r"\|(?=[\s|]|[^|\s]{1,2}\|(?:[^ ]| [^a-z=<>+])|[^|\s][^|]{2}|[^|\s]{1,2}\s)",
+    line_start=True,
+    when=_outside_table,
+)
 def row_without_header(scanner: "Scanner", match: Match) -> None:
     scanner.count(Kind.TABLE)
     scanner.table = Table([], bordered=True)
@@ -136,6 +142,12 @@ def bar_in_table(scanner: "Scanner", match: Match) -> None:
         scanner.table.next_cell(scanner)
     elif scanner.table:
         scanner.table.begin_row(scanner)
+
+
+@rule(" ", " +", when=_in_row)
+def padding(scanner: "Scanner", match: Match) -> None:
+    scanner.voice.cut()
+    scanner.voice.space(" ")
 
 
 @rule("0-9", r"(?P<number>\d{1,3})[.)](?= )", when=_at_cell_start)
@@ -152,11 +164,12 @@ def empty_cell(scanner: "Scanner", match: Match) -> None:
 @rule("✓✔✅☑✗✘❌✖", r"(?P<yes>[✓✔✅☑])|[✗✘❌✖]", when=_in_row)
 def tick_in_cell(scanner: "Scanner", match: Match) -> None:
     scanner.count(Kind.EMOJI)
-    words = ("yes", "no") if scanner.voice.english else ("+", "−")
+    headings = " ".join(scanner.table.headings) if scanner.table else ""
+    words = ("yes", "no") if englishness(f"{scanner.voice.said} {headings}") > 0 else ("+", "−")
     scanner.say(words[not match["yes"]])
 
 
-@rule("|", r"(?<= )\|(?=\s)", when=lambda scanner: not scanner.line_start)
+@rule("|", r"(?<= )\|(?=\W)", when=lambda scanner: not scanner.line_start)
 def bar_between_words(scanner: "Scanner", match: Match) -> bool:
     voice = scanner.voice
     if voice.last_word in ("a", "the") or voice.said.rfind("(") > voice.said.rfind(")"):

@@ -3,7 +3,7 @@
 import html
 from typing import TYPE_CHECKING
 
-from sayable.items import begin_item
+from sayable.items import begin_item, opening_word
 from sayable.kinds import Kind
 from sayable.outline import Style
 from sayable.rule import Match, rule
@@ -13,7 +13,8 @@ from sayable.spans import Until
 if TYPE_CHECKING:
     from sayable.scanner import Scanner
 
-_CONTROL = "speak|break|flush|prosody|emphasis|phoneme|voice|lang|audio|emotion|speed|volume|phonemes|amazon:[a-z]+|mstts:[a-z-]+"
+_CONTROL = "speak|break|flush|prosody|emphasis|phoneme|voice|lang|audio|emotion|speed|volume"
+_CONTROL += "|amazon:[a-z]+|mstts:[a-z-]+"
 _SPELLED = "spell|dtmf|say-as"
 _BLOCKS = "p|div|br|hr|h[1-6]|ul|ol|li|dl|dt|dd|table|thead|tbody|tfoot|tr|caption|blockquote|section|article|header"
 _BLOCKS += "|footer|nav|main|aside|details|summary|figure|figcaption|center|html|head|body|title|form"
@@ -94,7 +95,7 @@ def html_tag(scanner: "Scanner", match: Match) -> None:
 def _list_item(scanner: "Scanner") -> None:
     scanner.indent = 2 * len(scanner.html_lists)
     if scanner.html_lists and (number := scanner.html_lists[-1]) is not None:
-        begin_item(scanner, Style.NUMBER, number + 1)
+        begin_item(scanner, Style.NUMBER, number + 1, opening_word(scanner) or "")
         scanner.html_lists[-1] = number + 1
     else:
         begin_item(scanner, Style.BULLET, 0)
@@ -125,13 +126,13 @@ def entity(scanner: "Scanner", match: Match) -> bool:
     return True
 
 
-@rule(r"\\", r"\\\*(?=[\d#])")
-def escaped_star_code(scanner: "Scanner", match: Match) -> None:
+@rule(r"\\", r"\\\*(?=[\d#]|\*\*)")
+def escaped_star_key(scanner: "Scanner", match: Match) -> None:
     scanner.count(Kind.ESCAPE)
     scanner.say("*")
 
 
 # A backslash in a path, as in C:\temp\_old or \\server, escapes nothing.
-@rule(r"\\", r"(?<!\\|[A-Za-z]:(?:\\[\w.-]{1,24}){0,8})\\(?=[-*_#$%&+.!|`~<>{}\[\]()\n\f])")
+@rule(r"\\", r"(?<!\\|[A-Za-z]:(?:\\[\w.-]{1,24}){0,8})\\(?=[^\w\\/\"']|_)")
 def escape(scanner: "Scanner", match: Match) -> None:
     scanner.count(Kind.ESCAPE)

@@ -1,0 +1,116 @@
+import re
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sayable import score, speak
+from tests.core.streaming import fed
+
+WORDS = ["open", "the", "Blue", "valve", "with", "$4.50", "C#", "420", "-7", "due_date", "24/7", "café", "what", "how"]
+PIECES = [
+    *"\n\n\n   *_`~#|<>&$\\[](){}\"'.,:!?-+=12aAhw好。😀→•✓\t\r\ud800\u200d",
+    *[
+        "- ",
+        "1. ",
+        "2. ",
+        "a) ",
+        "b) ",
+        "**",
+        "```",
+        "---",
+        " | ",
+        "](",
+        "https://",
+        "www.",
+        "the ",
+        "Open ",
+        "steps: ",
+    ],
+    *["<think>", "</think>", "<b>", "<li>", "<break/>", "<spell>", "<|im_start|>", "&amp;", "\\frac", "$$", "get_x(a="],
+]
+noise = st.lists(st.sampled_from(PIECES), max_size=24).map("".join)
+
+phrases = st.lists(st.sampled_from(WORDS), min_size=1, max_size=6).map(" ".join)
+wrappers = st.sampled_from(
+    ["{}", "{}", "**{}**", "***{}***", "__{}__", "`{}`", "<b>{}</b>", "[{}](https://a.com/b)", "{} 🎉", "“{}”", "({})"]
+)
+inlines = st.lists(st.builds(str.format, wrappers, phrases), min_size=1, max_size=3).map(" ".join)
+lines = st.builds("{}{}".format, inlines, st.sampled_from(["", ".", "!", "?", ":"]))
+
+
+@st.composite
+def lists(draw):
+    marker = draw(st.sampled_from(["- ", "* ", "• ", "{n}. ", "{n}) ", "**{n}.** ", "### {n}. ", "{letter}) "]))
+    between = draw(st.sampled_from(["\n", "\n\n", "\r\n"]))
+    items = []
+    for n in range(1, draw(st.integers(2, 5)) + 1):
+        item = marker.format(n=n, letter="abcde"[n - 1]) + draw(lines)
+        items.append(
+            item
+            + "".join(f"\n   {start}{draw(lines)}" for start in draw(st.lists(st.sampled_from(["- ", ""]), max_size=2)))
+        )
+    return between.join(items)
+
+
+@st.composite
+def tables(draw):
+    row = st.lists(inlines, min_size=2, max_size=2).map(lambda cells: f"| {' | '.join(cells)} |")
+    return "\n".join(["| Plan | Price |", "|---|---|", *draw(st.lists(row, min_size=1, max_size=3))])
+
+
+dropped = st.sampled_from(["```python\nprint(SECRET)\n```", "<think>SECRET</think>", "---"])
+blocks = st.one_of(lines, lists(), tables(), dropped, lines.map("## {}".format), lines.map("> Note {}".format))
+documents = st.lists(blocks, min_size=1, max_size=4).map("\n\n".join)
+
+
+def cut_at(text, cuts):
+    places = sorted(cut % (len(text) + 1) for cut in cuts)
+    return [text[start:end] for start, end in zip([0, *places], [*places, len(text)], strict=True)]
+
+
+def content(text):
+    return re.findall("|".join(rf"(?<!\w){re.escape(word.lower())}(?![a-z0-9])" for word in WORDS), text.lower())
+
+
+@settings(max_examples=1500)
+@given(st.one_of(noise, noise, documents, st.text()), st.lists(st.integers(0, 10_000), max_size=30))
+def test_chunking_changes_nothing(text, cuts):
+    assert fed(cut_at(text, cuts)) == fed(text) == speak(text)
+
+
+@settings(max_examples=400)
+@given(documents)
+def test_repair_is_complete_and_stable(text):
+    spoken = speak(text)
+    assert speak(spoken) == spoken
+    assert not score(spoken).has_list
+    assert not re.search(r"[*`|<>\[\]•🎉]|__|##|SECRET", spoken)
+
+
+@settings(max_examples=400)
+@given(documents)
+def test_words_and_numbers_survive_in_order(text):
+    assert content(speak(text)) == content(text.replace("__", " "))
+
+
+@given(documents, st.integers(0, 10_000))
+def test_a_reply_cut_anywhere_has_no_list_and_no_markup(text, cut):
+    spoken = speak(text[: cut % (len(text) + 1)])
+    assert not score(spoken).has_list
+    assert not re.search(r"\*\*|`|https|\]\(|SECRET|\|", spoken)
+
+
+@given(lists())
+def test_every_list_is_found(text):
+    assert score(f"Here they are:\n{text}").has_list
+
+
+@given(st.lists(st.builds("It {}{}".format, phrases, st.sampled_from(".!?")), min_size=1).map(" ".join))
+def test_clean_prose_passes_byte_for_byte(text):
+    assert speak(text) == text
+
+
+@given(st.one_of(noise, st.text()))
+def test_any_string_can_be_scored_and_its_repair_encoded(text):
+    assert score(text).words >= 0
+    assert speak(text).encode().decode() == speak(text)
