@@ -17,7 +17,11 @@ class Speaker:
     out, and the scanner catches up on them when the next stop comes.
     """
 
-    __slots__ = ("_given", "_given_before", "_prose", "_scanned", "_scanner")
+    _scanner: Scanner
+    _prose: str  # a little context, then what took the shortcut; empty while the scanner is needed
+    _scanned: int  # how much of it the scanner has read
+    _given: int  # how much of it has gone out
+    _given_before: int  # ... and how much of that the scanner gave out itself
 
     def __init__(self) -> None:
         self._begin_reply()
@@ -52,10 +56,8 @@ class Speaker:
 
     def _begin_reply(self) -> None:
         self._scanner = Scanner()
-        self._prose: str = ""  # a little context, then what took the shortcut; empty while the scanner is needed
-        self._scanned: int = 0  # how much of it the scanner has read
-        self._given: int = 0  # how much of it has gone out
-        self._given_before: int = 0  # ... and how much of that the scanner gave out itself
+        self._prose = ""
+        self._scanned = self._given = self._given_before = 0
 
 
 def speak(text: str) -> str:
