@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 TICK_SECONDS = 1.0
 DOWN_TICK_SECONDS = 0.2
+ADAPTER_PATIENCE_SECONDS = 30
 
 
 class Gateway:
@@ -36,6 +37,7 @@ class Gateway:
         self.metrics.engine_up.set_function(lambda: engine.problem is None)
         self.started = asyncio.Event()
         self._catalog: Catalog | None = None
+        self._has_offered = False
         self._told_of_seeds = False
 
     @property
@@ -104,31 +106,38 @@ class Gateway:
 
     async def run(self) -> None:
         """Watch the engine and the store until cancelled. Three loops, so that a slow load holds up nothing else."""
-        await self.engine.check()
-        while self.engine.problem is not None:
+        await self._check_engine()
+        while self._catalog is None:
             await asyncio.sleep(DOWN_TICK_SECONDS)
-            await self.engine.check()
-        # Each base model has its own store, so that changing --model never serves another model's adapters.
-        base = self.engine.base
-        store = Store(self.settings.data_dir / "adapters" / short_name(base.root or base.id))
-        catalog = self._catalog = Catalog(store, self.engine, self.metrics)
-        self.metrics.series(Route(base.id))
-        await asyncio.gather(
-            self._repeat(self.engine.check),
-            self._repeat(lambda: asyncio.to_thread(store.renew_leases, catalog.loader.held)),
-            self._keep_adapters(catalog),
-        )
+            await self._check_engine()
+        # An engine that hangs on an adapter can still serve its base model.
+        asyncio.get_running_loop().call_later(ADAPTER_PATIENCE_SECONDS, self.started.set)
+        await asyncio.gather(*map(self._repeat, (self._check_engine, self._keep_adapters, self._renew_leases)))
 
-    async def _keep_adapters(self, catalog: Catalog) -> None:
-        await catalog.sync()
-        await bundled.offer(catalog)
-        self.started.set()
-        await self._repeat(catalog.sync)
+    async def _check_engine(self) -> None:
+        await self.engine.check()
+        if self.engine.problem is None:
+            # Each base model has its own store, so that an engine never gets another model's adapters.
+            base = self.engine.base
+            root = self.settings.data_dir / "adapters" / short_name(base.root or base.id)
+            if self._catalog is None or self._catalog.store.root != root:
+                self._catalog, self._has_offered = Catalog(Store(root), self.engine, self.metrics), False
+                self.metrics.series(Route(base.id))
+
+    async def _keep_adapters(self) -> None:
+        await self.catalog.sync()
+        if not self._has_offered and self.engine.problem is None:
+            await bundled.offer(self.catalog)
+            self._has_offered = self.engine.problem is None
+            self.started.set()
+
+    async def _renew_leases(self) -> None:
+        await asyncio.to_thread(self.catalog.store.renew_leases, self.catalog.loader.held)
 
     async def _repeat(self, step: Callable[[], Awaitable[None]]) -> None:
         while True:
-            await asyncio.sleep(TICK_SECONDS if self.engine.problem is None else DOWN_TICK_SECONDS)
             try:
                 await step()
             except Exception as error:  # Calls in progress matter more than one missed round.
                 unexpected(error)
+            await asyncio.sleep(TICK_SECONDS if self.engine.problem is None else DOWN_TICK_SECONDS)

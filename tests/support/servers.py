@@ -17,7 +17,9 @@ from tests.support.environments import VLLM
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SAYABLE = (sys.executable, "-m", "sayable")
-VLLM_ENVIRONMENT = {
+# Threads that wait for each other crawl when anything else wants a core, as the tests' own callers do.
+ONE_THREAD = {"OMP_NUM_THREADS": "1"}
+VLLM_ENVIRONMENT = ONE_THREAD | {
     "PATH": f"{VLLM / 'bin'}{os.pathsep}{os.environ['PATH']}",
     "VLLM_CPU_KVCACHE_SPACE": "1",
     "VLLM_CPU_OMP_THREADS_BIND": "nobind",
@@ -136,7 +138,7 @@ def serve(folder, *flags, ready=True, seconds=600, **options):
 
 
 def serve_embedded(folder, *engine_flags, model=SMALL_MODEL, **options):
-    return serve(folder, "--engine", "embedded", "--model", model, "--", *engine_flags, **options)
+    return serve(folder, "--engine", "embedded", "--model", model, "--", *engine_flags, env=ONE_THREAD, **options)
 
 
 def serve_vllm(folder, *engine_flags, model=SMALL_MODEL):

@@ -26,5 +26,5 @@ async def offer(catalog: Catalog) -> None:
                     await changes.push(catalog, name, config, weights, bundled=True)
         except changes.OperatorOwned:
             continue
-        except (ApiError, OSError, ValueError) as error:
+        except (ApiError, OSError, ValueError, KeyError) as error:
             log.warning("Serving without the bundled adapter %s. %s", name, error)

@@ -30,6 +30,7 @@ class Catalog:
         self.damage: ApiError | None = None
         self._index = Index(FORMAT, {})
         self._metrics = metrics
+        metrics.live_version.clear()
 
     def publish(self, index: Index) -> None:
         """From now on, new requests follow this index. Running ones stay on the version that they started with."""
@@ -61,6 +62,8 @@ class Catalog:
             return
         async with self.changing:
             index = await self._read()
+            if not self.routes:
+                self.publish(index)  # With no older version to serve meanwhile, callers wait for the load.
             live = _live_routes(index).values()
             for route in live:
                 with suppress(ApiError):  # The loader has logged it, and callers of that name are told.

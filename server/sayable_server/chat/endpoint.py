@@ -24,6 +24,7 @@ from sayable_server.wire import Json, decode
 
 log = logging.getLogger(__name__)
 
+_LARGE_BODY = 256 * 1024  # Checking more than this could be heard as a pause in other calls.
 _STREAM_HEADERS = {
     "content-type": "text/event-stream; charset=utf-8",
     "cache-control": "no-cache",
@@ -80,7 +81,8 @@ class ChatCall:
         gateway = self.gateway
         gateway.access.check_caller(self.headers)
         parts = body_parts(self.headers, self.receive, gateway.settings.max_body_mb)
-        request, fields = parse(b"".join([part async for part in parts]))
+        body = b"".join([part async for part in parts])
+        request, fields = parse(body) if len(body) < _LARGE_BODY else await asyncio.to_thread(parse, body)
         style = Style.asked_for(self.headers, speech=not request.wants_data)
         self.route = gateway.route(request.model)
         self.completion = Completion(request.model, style, request.n or 1)

@@ -4,7 +4,7 @@ A field that isn't named here is accepted and goes no further. That is how the c
 attach (`user`, `metadata`, `call`, `customer` and so on) stay out of the engine and its logs.
 """
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
@@ -33,6 +33,15 @@ def _as_parts(content: Any) -> Any:
     return [] if isinstance(content, str) else content
 
 
+def _few(value: Any) -> Any:
+    if isinstance(value, dict) and len(value) > MAX_TOKEN_IDS:
+        raise ValueError(f"at most {MAX_TOKEN_IDS} entries are allowed")
+    return value
+
+
+T = TypeVar("T")
+# Otherwise a list of a million wrong items would hold up every stream while a million errors are written.
+Items = Annotated[list[T], Field(fail_fast=True)]
 Object = Annotated[Json, AfterValidator(_shallow)]
 Penalty = Annotated[float, Field(ge=-2, le=2)]
 Count = Annotated[int, Field(ge=0, lt=2**31)]
@@ -58,9 +67,9 @@ class Part(_Strict):
 
 class Message(_Strict):
     role: Literal["system", "developer", "user", "assistant", "tool", "function"]
-    content: Annotated[list[Part], BeforeValidator(_as_parts)] | None = None
+    content: Annotated[Items[Part], BeforeValidator(_as_parts)] | None = None
     name: str | None = None
-    tool_calls: list[Object] | None = None
+    tool_calls: Items[Object] | None = None
     tool_call_id: str | None = None
     function_call: Object | None = None
     reasoning: str | None = None
@@ -84,7 +93,7 @@ class ResponseFormat(_Strict):
 
 class ChatRequest(_Strict):
     model: Annotated[str, Field(max_length=1024)]
-    messages: Annotated[list[Message], Field(min_length=1, max_length=4096)]
+    messages: Annotated[Items[Message], Field(min_length=1, max_length=4096)]
     stream: bool | None = None
     stream_options: StreamOptions | None = None
 
@@ -97,7 +106,7 @@ class ChatRequest(_Strict):
     presence_penalty: Penalty | None = None
     frequency_penalty: Penalty | None = None
     seed: Annotated[int, Field(ge=-(2**63), lt=2**63)] | None = None
-    logit_bias: Annotated[LogitBias, Field(max_length=MAX_TOKEN_IDS)] | None = None
+    logit_bias: Annotated[LogitBias, BeforeValidator(_few)] | None = None
     logprobs: bool | None = None
     top_logprobs: Annotated[int, Field(ge=0, le=20)] | None = None
     reasoning_effort: str | None = None

@@ -1,8 +1,10 @@
 """`sayable serve`."""
 
 import argparse
+import os
 from typing import Any, get_args
 
+from sayable.errors import SayableError
 from sayable_server.settings import Settings, load
 
 _METAVARS = {"model": "ID", "upstream": "URL", "host": "ADDRESS", "data_dir": "DIR"}
@@ -30,6 +32,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    if os.name != "posix":
+        raise SayableError("the server needs Linux or macOS. On Windows, run it under WSL.")
     settings = load(Settings, vars(args))
     from sayable_server.server import serve  # Only now, so that --help and a wrong setting answer quickly.
 

@@ -4,7 +4,6 @@ import asyncio
 import time
 import uuid
 from collections.abc import AsyncIterator
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -93,6 +92,7 @@ class Api:
             prompts.encode, request, fields["messages"], self._tokenizer, self._context
         )
 
+        loop = asyncio.get_running_loop()
         steps: asyncio.Queue[Step | Exception] = asyncio.Queue()
         sequences = [
             Sequence(
@@ -105,7 +105,7 @@ class Api:
                 memory=Memory((request.model, request.cache_salt)),
                 sampler=Sampler(request, self._defaults, choice),
                 tokenizer=self._tokenizer,
-                deliver=partial(asyncio.get_running_loop().call_soon_threadsafe, steps.put_nowait),
+                deliver=lambda step: loop.call_soon_threadsafe(steps.put_nowait, step),
             )
             for choice in range(request.n or 1)
         ]

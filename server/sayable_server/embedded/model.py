@@ -19,6 +19,7 @@ from transformers import AttentionInterface, AutoModelForCausalLM
 
 from sayable.errors import SayableError
 from sayable_server.embedded.cache import Memory
+from sayable_server.embedded.hardware import fastest_dtype, prepack
 
 # For each linear layer that it changes: the two matrices to multiply the input by, the second one already scaled.
 Lora = dict[str, tuple[torch.Tensor, torch.Tensor]]
@@ -33,7 +34,7 @@ class Work(NamedTuple):
 class BatchedModel:
     def __init__(self, name: str, device: str, dtype: str) -> None:
         self.device = torch.device(("cuda" if torch.cuda.is_available() else "cpu") if device == "auto" else device)
-        self.dtype: torch.dtype = _fastest_dtype(self.device) if dtype == "auto" else getattr(torch, dtype)
+        self.dtype: torch.dtype = fastest_dtype(self.device) if dtype == "auto" else getattr(torch, dtype)
         network: Any = AutoModelForCausalLM.from_pretrained(name, dtype=self.dtype)
         self.config = network.config.get_text_config()
         self.defaults = network.generation_config
@@ -45,6 +46,8 @@ class BatchedModel:
         network.set_attn_implementation("sayable")
         self._network = network.to(self.device).eval()
         self._linears = {path: layer for path, layer in network.named_modules() if isinstance(layer, torch.nn.Linear)}
+        for layer in self._linears.values():
+            prepack(layer)
         self._hooked: set[str] = set()
         self._spans: list[tuple[slice, Memory]] = []
         self._lora_spans: list[tuple[slice, Lora]] = []
@@ -116,17 +119,9 @@ class BatchedModel:
             layer = self._linears.get(path)
             if down is None or up is None or layer is None or path == "lm_head":
                 raise ValueError(f"{path} is not a linear layer inside this model's blocks.")
-            if (up.shape[0], down.shape[1]) != layer.weight.shape:
+            if (up.shape[0], down.shape[1]) != (layer.out_features, layer.in_features):
                 raise ValueError(f"the shape of {path} doesn't fit this model.")
             alpha = config.alpha_pattern.get(get_pattern_key(config.alpha_pattern, path), config.lora_alpha)
             scale = alpha / (math.sqrt(len(down)) if config.use_rslora else len(down))
             lora[path] = (down.T.to(self.device, self.dtype), (up.float() * scale).T.to(self.device, self.dtype))
         return lora
-
-
-def _fastest_dtype(device: torch.device) -> torch.dtype:
-    """bfloat16 halves the memory traffic, but is several times slower where the hardware has to emulate it."""
-    if device.type == "cuda":
-        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
-    native = device.type == "cpu" and (torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
-    return torch.bfloat16 if native else torch.float32

@@ -6,13 +6,14 @@ import torch
 from transformers import MinPLogitsWarper, RepetitionPenaltyLogitsProcessor, TopKLogitsWarper, TopPLogitsWarper
 
 from sayable_server.chat.request import ChatRequest
+from sayable_server.wire import Json
 
 # As in vLLM, a field that the request leaves out comes from the model's generation_config.json, and then from here.
-_NEUTRAL = {"temperature": 1.0, "top_p": 1.0, "top_k": 0, "min_p": 0.0, "repetition_penalty": 1.0}
+_NEUTRAL: Json = {"temperature": 1.0, "top_p": 1.0, "top_k": 0, "min_p": 0.0, "repetition_penalty": 1.0}
 
 
 class Sampler:
-    def __init__(self, request: ChatRequest, model_defaults: dict[str, Any], choice: int) -> None:
+    def __init__(self, request: ChatRequest, model_defaults: Json, choice: int) -> None:
         values = _NEUTRAL | model_defaults | request.model_dump(include=set(_NEUTRAL), exclude_none=True)
         self._request = request
         self._temperature = values["temperature"]

@@ -1,0 +1,77 @@
+"""A stand-in engine that replays replies at a steady pace, in vLLM's chunks. The last message is a reply's number."""
+
+import argparse
+import asyncio
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from aiohttp import web
+
+MODEL = "stand-in"
+# Model-written, in the style that chat models fall into. Pass a file of real replies for figures to publish.
+SAMPLES = [
+    "Sure! Here's how to **reset your router**:\n\n1. **Unplug it**: Take the power cable out and wait 30 seconds.\n"
+    "2. **Plug it back in**: Give it about two minutes to start.\n3. **Check the lights**: The internet light should "
+    "be steady green.\n\nIf that doesn't help, call us on 555-0142 and we'll test the line.",
+    "Your order left our warehouse on Tuesday, so it should reach you by Friday. The driver will text you an hour "
+    "before. If you aren't home, they'll leave it with a neighbour or try again the next working day. Is there "
+    "anything else that I can help you with today?",
+    "### Saving on a small income\n\nA few habits make the biggest difference:\n\n- **Pay yourself first.** Move $25 "
+    "to savings on payday.\n- **Track spending** for a month, e.g. with a notebook.\n- **Cancel** what you don't "
+    "use.\n\n*Small* amounts add up, so start with whichever feels easiest.",
+]
+
+
+def tokens(text: str) -> list[str]:
+    """Pieces about as long as a real tokenizer's."""
+    return re.findall(r" ?[^\W\d]{1,8}|\d| ?[^\w\s]{1,3}|\s+", text)
+
+
+def application(replies: list[list[str]], gap_seconds: float) -> web.Application:
+    def event(choices: list[dict[str, Any]], **more: Any) -> bytes:
+        chunk = {"id": "chatcmpl-8c5f2a9d41b7e630", "object": "chat.completion.chunk", "created": 1800000000}
+        return b"data: %b\n\n" % msgspec.json.encode({**chunk, "model": MODEL, "choices": choices, **more})
+
+    def choice(delta: dict[str, str], finish_reason: str | None = None) -> list[dict[str, Any]]:
+        return [{"index": 0, "delta": delta, "logprobs": None, "finish_reason": finish_reason, "token_ids": None}]
+
+    async def chat(request: web.Request) -> web.StreamResponse:
+        fields = await request.json()
+        reply = replies[int(fields["messages"][-1]["content"]) % len(replies)]
+        response = web.StreamResponse(headers={"content-type": "text/event-stream"})
+        await response.prepare(request)
+        await response.write(event(choice({"role": "assistant", "content": ""})))
+        for token in reply:
+            await asyncio.sleep(gap_seconds)
+            await response.write(event(choice({"content": token})))
+        usage = {"prompt_tokens": 20, "completion_tokens": len(reply), "total_tokens": 20 + len(reply)}
+        await response.write_eof(event(choice({"content": ""}, "stop")) + event([], usage=usage) + b"data: [DONE]\n\n")
+        return response
+
+    async def models(request: web.Request) -> web.Response:
+        return web.json_response({"object": "list", "data": [{"id": MODEL, "object": "model"}]})
+
+    app = web.Application()
+    app.add_routes([web.post("/v1/chat/completions", chat), web.get("/v1/models", models), web.get("/health", models)])
+    return app
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--port", type=int, required=True)
+    parser.add_argument("--replies", type=Path, help="JSON Lines with a `text` field")
+    parser.add_argument("--tokens", type=int, default=71, help="cut each reply off after this many")
+    parser.add_argument("--gap-ms", type=float, default=20)
+    args = parser.parse_args()
+    texts = SAMPLES
+    if args.replies:
+        texts = [json.loads(line)["text"] for line in args.replies.read_bytes().splitlines() if line.strip()]
+    app = application([tokens(text)[: args.tokens] for text in texts], args.gap_ms / 1000)
+    web.run_app(app, host="127.0.0.1", port=args.port, print=None, access_log=None, handler_cancellation=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,57 @@
+"""What only real vLLM can show."""
+
+import json
+
+import httpx
+import pytest
+
+from tests.support.calls import ask, choices, post, stream
+from tests.support.loras import write_lora
+from tests.support.servers import SMALL_MODEL, serve
+
+pytestmark = pytest.mark.slow
+MARKED = {
+    "type": "object",
+    "properties": {"note": {"enum": ["**bold** 1. one 2. two"]}},
+    "required": ["note"],
+    "additionalProperties": False,
+}
+
+
+def test_a_tool_call_passes_unrepaired(vllm_server):
+    tools = [{"type": "function", "function": {"name": "save", "parameters": MARKED, "strict": True}}]
+    choice = {"type": "function", "function": {"name": "save"}}
+    chunks = stream(
+        vllm_server, ask("Save it.", SMALL_MODEL, tools=tools, tool_choice=choice, temperature=0, max_tokens=120)
+    )
+    calls = [call for choice in choices(chunks) for call in choice["delta"].get("tool_calls", [])]
+    assert calls[0]["function"]["name"] == "save"
+    arguments = "".join(call["function"].get("arguments") or "" for call in calls)
+    assert json.loads(arguments) == {"note": "**bold** 1. one 2. two"}
+
+
+def test_forced_json_passes_unrepaired(vllm_server):
+    form = {"type": "json_schema", "json_schema": {"name": "note", "schema": MARKED}}
+    response = post(
+        vllm_server, ask("Give the note.", SMALL_MODEL, response_format=form, temperature=0, max_tokens=120)
+    )
+    assert json.loads(response.json()["choices"][0]["message"]["content"]) == {"note": "**bold** 1. one 2. two"}
+
+
+def test_an_adapter_that_vllm_refuses_is_refused_with_its_reason(vllm_server, tmp_path):
+    refusal = vllm_server.push("wide", write_lora(tmp_path, rank=32))
+    assert refusal.status_code == 400
+    assert "max_lora_rank" in refusal.json()["error"]["message"]
+
+
+def test_a_managed_vllm_answers_only_its_gateway(vllm_server):
+    assert httpx.get(f"{vllm_server.engine_url}/v1/models").status_code == 401
+
+
+def test_a_running_vllm_serves_as_an_upstream_with_adapters(vllm_server, tmp_path):
+    key = vllm_server.children()[0].environ()["VLLM_API_KEY"]
+    with serve(tmp_path, "--upstream", f"{vllm_server.engine_url}/v1", env={"SAYABLE_UPSTREAM_KEY": key}) as server:
+        assert server.push("guest", write_lora(tmp_path / "lora", seed=7)).status_code == 200
+        assert post(server, ask("Hi", "guest", max_tokens=2, seed=1)).status_code == 200
+        assert "Ignoring `seed`" in server.log
+        assert server.admin("DELETE", "/guest").status_code == 200
