@@ -4,7 +4,7 @@ import re
 from typing import TYPE_CHECKING
 
 from sayable.language import englishness
-from sayable.lexicon import COMMON_WORDS
+from sayable.lexicon import COMMON_WORDS, ENGLISH_WORDS
 from sayable.outline import Level, Style
 from sayable.transitions import choose_wording, transition
 
@@ -76,8 +76,8 @@ def begin_item(scanner: "Scanner", style: Style, number: int, opening: str = "",
 
 
 def _is_english(scanner: "Scanner", opening: str) -> bool:
-    said = scanner.voice.said
-    if englishness(opening) > 0 and englishness(said) > 0:
+    said = scanner.voice.said[-120:]
+    if opening in ENGLISH_WORDS and englishness(said) > 0:
         return True
     clause = rest_of_clause(scanner)
     # An English reply may introduce a list in another language.

@@ -26,7 +26,7 @@ class Narrator:
     """
 
     def __init__(self) -> None:
-        self._ready: list[str] = []
+        self._ready = ""
         self.said = ""  # the last words that went out, for rules that look back
         self.length = 0
         self.started = False
@@ -55,8 +55,7 @@ class Narrator:
     @property
     def last_word(self) -> str:
         """The word just said, in lower case. Empty after punctuation or a number."""
-        recent = self.said[-24:]
-        return words_of(recent)[-1] if recent[-1:].isalpha() else ""
+        return words_of(self.said[-24:].rpartition(" ")[2])[-1] if self.said[-1:].isalpha() else ""
 
     @property
     def paused(self) -> bool:
@@ -143,8 +142,7 @@ class Narrator:
 
     def take(self) -> str:
         """The text that is ready, once."""
-        ready = "".join(self._ready)
-        self._ready.clear()
+        ready, self._ready = self._ready, ""
         return ready
 
     def finish(self) -> None:
@@ -200,6 +198,6 @@ class Narrator:
         self._emit(in_script_of(recent, mark))
 
     def _emit(self, text: str) -> None:
-        self._ready.append(text)
+        self._ready += text
         self.length += len(text)
         self.said = (self.said + text)[-_MEMORY:]

@@ -26,7 +26,7 @@ class Undecided(Exception):
     """A rule can't tell yet. It is tried again when more text has come."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Rule:
     """When `pattern` matches at the scanner's position, the match is consumed and `action` runs.
 

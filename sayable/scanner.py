@@ -13,7 +13,7 @@ from collections import Counter
 from sayable.kinds import Kind
 from sayable.narrator import Narrator
 from sayable.outline import Outline
-from sayable.rule import AMBIGUOUS, END, Undecided
+from sayable.rule import AMBIGUOUS, END, Rule, Undecided
 from sayable.rules import STOP, rules_for
 from sayable.rules.tables import Table
 from sayable.spans import Span
@@ -37,6 +37,7 @@ class Scanner:
         self.stop = STOP
         self.span: Span | None = None
         self._rule_start = 0
+        self._waiting: tuple[Rule, ...] = ()  # the rule that needs more text, and those after it
 
         # The line
         self.line_start: bool = True  # nothing on it has been spoken yet
@@ -66,10 +67,8 @@ class Scanner:
         chunk = chunk.replace(END, " ")
         if len(chunk) <= _SLICE:
             self._read(chunk)
-        else:
-            for start in range(0, len(chunk), _SLICE):
-                self._read(chunk[start : start + _SLICE])
-        return self.voice.take()
+            return self.voice.take()
+        return "".join(self.feed(chunk[start : start + _SLICE]) for start in range(0, len(chunk), _SLICE))
 
     def finish(self) -> str:
         """Read to the end of the reply, and return the rest of the spoken text."""
@@ -150,7 +149,7 @@ class Scanner:
                 self.span = None
                 self._rewrite_past()
                 continue
-            if not self.line_start:
+            if not self.line_start and not self._waiting:
                 stop = self.stop.search(text, self.position)
                 end = stop.start() if stop else len(text)
                 if end > self.position:
@@ -165,7 +164,9 @@ class Scanner:
         """Consume something at the position, or return False to wait for more text."""
         text = self.text
         self._rule_start = start = self.position
-        for rule in rules_for(text[start], self.line_start):
+        rules = self._waiting or rules_for(text[start], self.line_start)
+        self._waiting = ()
+        for rule in rules:
             if rule.when and not rule.when(self):
                 continue
             match = rule.match(text, start, start + rule.reach, None, True)
@@ -173,6 +174,7 @@ class Scanner:
                 continue
             if match.partial:
                 if len(text) < start + rule.reach and text[-1] != END:
+                    self._waiting = rules[rules.index(rule) :]
                     return False
                 continue
             self.position = match.end()
@@ -182,6 +184,7 @@ class Scanner:
                     return True
             except Undecided:
                 self.position = start
+                self._waiting = rules[rules.index(rule) :]
                 return False
             self.position = start
         self.position += 1

@@ -31,7 +31,7 @@ class Speaker:
         if self._prose:
             self._prose = text = self._prose + chunk
             given, end = self._given, len(text)
-            if end < _LONGEST_SHORTCUT and not _find_stop(text, end - len(chunk)):
+            if not _find_stop(text, given) and end < _LONGEST_SHORTCUT:
                 if text[-1] not in BLANK or text[-2] in SENTENCE_ENDS:
                     self._given = end
                     return text[given:]

@@ -20,7 +20,7 @@ def _between_words(scanner: "Scanner") -> bool:
 
 
 def _after_keypad_word(scanner: "Scanner") -> bool:
-    return scanner.voice.last == " " and scanner.voice.last_word in KEYPAD_WORDS
+    return bool(scanner.voice.gap) and scanner.voice.last_word in KEYPAD_WORDS
 
 
 @rule("*", r"\*[\d*#]{0,24}#(?=[^\d*#])|\*\d{1,6}(?=[^\d*#])", when=_after_keypad_word)

@@ -28,7 +28,7 @@ def _say_formula(scanner: "Scanner", match: Match) -> None:
 
 bracketed_formula = rule(
     r"\\",
-    r"(?<!\\)\\[(\[](?P<formula>(?:[^\\\n\f]|\\[^)\]\f]|\n(?=[^\n]))*+)(?:\\[)\]]|\\?(?=\f|\n\n))",
+    r"(?<!\\)\\[(\[](?P<formula>(?:[^\\\n\f]|\\[^()\[\]\f]|\n(?=[^\n]))*+)(?:\\[)\]]|\\?(?=\f|\n\n))",
     reach=CONSTRUCT,
 )(_say_formula)
 
@@ -50,5 +50,5 @@ short_formula = rule("$", rf"{_DOLLAR}(?P<formula>{_TERM}{{1,24}}+)(?<=\S)\$(?=[
 bare_command = rule(
     r"\\",
     rf"(?<![A-Za-z]|[A-Za-z]:|\\)(?P<formula>\\(?:{'|'.join(COMMANDS)})(?=[^A-Za-z]){_GROUP}{{0,2}}+)(?=[^{{])",
-    reach=CONSTRUCT,
+    reach=128,
 )(_say_formula)

@@ -31,6 +31,12 @@ _FUNCTION_CALL = (
 )
 
 
+@rule("<", r"<(?=[^/|｜!?<\-\w]|<[^S/])")
+def less_than(scanner: "Scanner", match: Match) -> None:
+    """Spares a sign that can open no tag the trial of every rule for tags."""
+    scanner.say("<")
+
+
 @rule(r"<\[◁", rf"(?i)<(?P<tag>{REASONING_TAGS})>|\[THINK\]|◁think▷|<\|begin_of_thought\|>")
 def reasoning(scanner: "Scanner", match: Match) -> bool:
     if scanner.in_code:
@@ -103,7 +109,7 @@ def fenced_call(scanner: "Scanner", match: Match) -> None:
     scanner.drop(Kind.TOOL_CALL, Until("```"))
 
 
-@rule(r"a-z\[", rf"(?:(?<![^\n])|(?<=[.!?:]\s|\n\s))\[?{_FUNCTION_CALL}", reach=_CALL_REACH)
+@rule(r"a-z\[", rf"(?:(?<![^\n])|(?<=[.!?:\n][ \t]))\[?{_FUNCTION_CALL}", reach=_CALL_REACH)
 def function_call(scanner: "Scanner", match: Match) -> None:
     if scanner.in_code or scanner.item_start is not None or scanner.table or scanner.in_heading:
         # It is being explained, not made. The space keeps it from looking like a call once the markup is gone.

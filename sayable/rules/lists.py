@@ -174,10 +174,10 @@ def next_run_in(scanner: "Scanner", match: Match) -> bool:
 
 def _may_open_run_in(scanner: "Scanner") -> bool:
     voice = scanner.voice
-    if scanner.line_start or scanner.table or _in_parentheses(scanner):
-        return False
     if not _OPENING_MARKER.match(scanner.text, scanner.position):
         return False  # only a shortcut: most numbers and parentheses need no look at the sentence
+    if scanner.line_start or scanner.table or _in_parentheses(scanner):
+        return False
     if voice.said.rstrip()[-1:] in ".!?:：。" or voice.last_word in ("can", "could", "will"):
         return True
     return voice.last_word not in VALUE_WORDS | {"one"} and _announces_list(scanner)

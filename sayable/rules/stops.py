@@ -19,5 +19,5 @@ _ADDRESS = "[hH](?![^tT])|[wW](?![^wW])"
 # A sentence that opens in lower case may be a function call, and "a)" after a colon may open a list.
 _SENTENCE_START = r"(?<=[.!?:\n][ \t])[a-zA]"
 
-STOP = re.compile(rf"(?<![A-Za-z])(?:{_ADDRESS}|(?<=[ \t：。，；])[{_AFTER_SPACE}]|{_SENTENCE_START})|[{_ALWAYS}]")
+STOP = re.compile(rf"[{_ALWAYS}]|(?<![A-Za-z])(?:{_ADDRESS}|(?<=[ \t：。，；])[{_AFTER_SPACE}]|{_SENTENCE_START})")
 STOP_AT_LETTERS = re.compile(rf"{STOP.pattern}|(?<= )[b-zB-Z]")
