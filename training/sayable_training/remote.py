@@ -11,7 +11,7 @@ import openai
 
 from sayable.errors import SayableError
 from sayable_training.data.example import Message, digest
-from sayable_training.progress import Progress
+from sayable_training.progress import Progress, say
 from sayable_training.responders import Answer, Prompts, Sampling
 
 CONCURRENCY = 16
@@ -36,20 +36,25 @@ class RemoteModel:
             default_headers={"X-Sayable-Repair": "off"},
         )
         self._limit_field = "max_completion_tokens" if urlsplit(url).hostname == "api.openai.com" else "max_tokens"
-        self._has_answered = False
+        self._has_answered = self._skips_refusals = False
+        self._version: str | None = None
         self.name = model or self._first_model()
         self.identity = digest(self._url, self.name)
 
     def check(self) -> None:
-        """Fail now, and not after an hour of other work, if the URL, the key or the model's name is wrong."""
+        """Fail now, and not after an hour of other work, if the URL, the key or the model's name is wrong.
+
+        After this, a refusal is one prompt's own fault, such as its length, and must not stop a whole job.
+        """
         self._ask([{"role": "user", "content": "Hello."}], Sampling(temperature=0, max_tokens=16))
+        self._skips_refusals = True
 
     def pin(self) -> None:
         """Tie the identity to what the model says now, since a served name can point at new weights any day."""
         questions = ("How do I start running?", "Give me ideas for a rainy day.", "Why is the sea salty?")
         probes = [[{"role": "user", "content": question}] for question in questions]
         answers = [self._ask(probe, Sampling(temperature=0, max_tokens=32)) for probe in probes]
-        self.identity = digest(self._url, self.name, answers)
+        self.identity = digest(self._url, self.name, self._version, answers)
 
     def stream(self, prompts: Prompts, sampling: Sampling, label: str) -> Iterator[tuple[int, Answer]]:
         pool = ThreadPoolExecutor(self._concurrency)
@@ -66,8 +71,16 @@ class RemoteModel:
         # No seed is sent: a batch of seeded requests can kill vLLM's CPU build.
         request: dict[str, Any] = {"model": self.name, "messages": prompt, self._limit_field: sampling.max_tokens}
         with self._explaining_errors():
-            response = self._patient_client().chat.completions.create(**request, temperature=sampling.temperature)
-            choice = response.choices[0]
+            completions = self._patient_client().chat.completions.with_raw_response
+            try:
+                response = completions.create(**request, temperature=sampling.temperature)
+            except openai.BadRequestError as error:
+                if not self._skips_refusals:
+                    raise
+                say(f"The server refused a prompt, which counts as an empty reply: {_cause(error)}")
+                return Answer("", False)
+            self._version = response.headers.get("X-Sayable-Version")
+            choice = response.parse().choices[0]
             answer = Answer(choice.message.content or "", choice.finish_reason == "length")
         self._has_answered = True
         return answer
@@ -92,11 +105,14 @@ class RemoteModel:
         except (openai.AuthenticationError, openai.PermissionDeniedError) as error:
             raise SayableError(f"{self._url} refused the API key. Put a valid one in {self._key_variable}.") from error
         except openai.APIStatusError as error:
-            cause = error.body.get("message", error.body) if isinstance(error.body, dict) else error.message
-            raise SayableError(f"{self._url} answered {error.status_code}: {str(cause)[:300]}") from error
+            raise SayableError(f"{self._url} answered {error.status_code}: {_cause(error)}") from error
         except (openai.OpenAIError, AttributeError, IndexError, TypeError, ValueError) as error:
             # The client doesn't check what it gets, so a web page or an empty list fails only when it is used.
             raise SayableError(f"{self._url} doesn't answer as OpenAI's chat API does. Check the URL.") from error
+
+
+def _cause(error: openai.APIStatusError) -> str:
+    return str(error.body.get("message", error.body) if isinstance(error.body, dict) else error.message)[:300]
 
 
 def _api_root(url: str) -> str:

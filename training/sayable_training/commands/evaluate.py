@@ -1,16 +1,19 @@
 """`sayable eval`: compare adapters with their base model."""
 
 import argparse
+import itertools
 import json
 from pathlib import Path
 
 from sayable.errors import SayableError
 from sayable_training.commands.options import at_least
 from sayable_training.data import BUNDLED, Example, load_examples, split
+from sayable_training.data.selection import turns_key
 from sayable_training.evaluation import Report, Settings, evaluate, print_report
 from sayable_training.evaluation.columns import SLOW_COLUMNS
 from sayable_training.evaluation.comparison import compare
 from sayable_training.evaluation.files import HTML_NAME, JSON_NAME
+from sayable_training.evaluation.unseen import trained_on
 from sayable_training.progress import say
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
@@ -67,12 +70,21 @@ def _examples(args: argparse.Namespace) -> list[Example]:
     for source in args.data or [BUNDLED]:
         found = load_examples(source)
         # Adapters are trained on the bundled set, so only its held-out part is ever a fair test.
-        examples += split(found).held_out if args.held_out or source == BUNDLED else found
+        wanted = split(found).held_out if args.held_out or source == BUNDLED else found
+        seen = {turns_key(e) for folder in _folders(args).values() for e in trained_on(folder, source, found)}
+        unseen = [example for example in wanted if turns_key(example) not in seen]
+        if len(unseen) < len(wanted):
+            say(f"Leaving out {len(wanted) - len(unseen)} examples of {source} that an adapter was trained on.")
+        examples += unseen
     return examples
 
 
+def _folders(args: argparse.Namespace) -> dict[str, Path]:
+    return {} if args.url else {name: Path(folder) for name, folder in _named(args.adapters, are_folders=True).items()}
+
+
 def _evaluate_local(args: argparse.Namespace, examples: list[Example], out: Path, settings: Settings) -> Report:
-    folders = {name: Path(folder) for name, folder in _named(args.adapters, are_folders=True).items()}
+    folders = _folders(args)
     bases = {_base_of(folder) for folder in folders.values()}
     if len(bases) > 1 and not args.model:
         raise SayableError(f"the adapters name different bases ({', '.join(sorted(bases))}). Choose one with --model.")
@@ -116,11 +128,9 @@ def _base_of(folder: Path) -> str:
 
 def _report_folder(out: Path | None, force: bool) -> Path:
     if out is None:
-        number = 1
-        while (out := Path(f"eval-{number}")).exists():
-            number += 1
-    elif out.is_file():
+        return next(folder for number in itertools.count(1) if not (folder := Path(f"eval-{number}")).exists())
+    if out.is_file():
         raise SayableError(f"{out} is a file. --out takes a folder.")
-    elif not force and any((out / name).exists() for name in (HTML_NAME, JSON_NAME)):
+    if not force and any((out / name).exists() for name in (HTML_NAME, JSON_NAME)):
         raise SayableError(f"{out} already holds a report. Choose another --out, or add --force.")
     return out

@@ -1,6 +1,8 @@
 """The names that people give to the same field, and a row that answers to all of them."""
 
+import functools
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -12,8 +14,9 @@ COMPLETION = ("completion", "response", "answer", "reference", "output", "reply"
 SYSTEM = ("system", "systemprompt", "systemmessage")
 CATEGORY = ("category",)
 SPEAKER = ("role", "speaker", "from", "sender", "author")
-TEXT = ("content", "text", "value", "message", "utterance", "transcript")
+TEXT = ("content", "text", "value", "message", "utterance", "transcript", "result")
 TURN_NUMBER = ("turn", "turnindex", "turnnumber", "turnid")
+TURN_DETAILS = ("id", "time", "timestamp", "start", "end", "name", "type", "toolcalls", "toolcallid")
 CONVERSATION_ID = tuple(
     noun + suffix
     for suffix in ("id", "sid", "uuid", "")
@@ -23,18 +26,21 @@ USER = ("user", "human", "customer", "caller", "client")
 AGENT = ("assistant", "agent", "bot", "ai", "gpt")
 ROLES = {
     **dict.fromkeys(USER, "user"),
-    **dict.fromkeys((*AGENT, "model"), "assistant"),
+    **dict.fromkeys((*AGENT, "model", "toolcalls"), "assistant"),
     **dict.fromkeys(("system", "developer"), "system"),
     **dict.fromkeys(("tool", "function", "toolcallresult"), "tool"),
 }
+# Items with no speaker in the histories of LiveKit and of OpenAI's Responses API.
+EVENTS = ("function_call", "function_call_output", "agent_handoff", "agent_config_update", "reasoning")
 
 
 class BadRow(Exception):
     """Why a row can't be read. Whoever knows the row's file and line adds them."""
 
 
-def plain_name(name: object) -> str:
-    return re.sub(r"[\W_]+", "", str(name).casefold())
+@functools.lru_cache(maxsize=1024)
+def plain_name(name: str) -> str:
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 class Fields:
@@ -57,13 +63,18 @@ class Fields:
 
     def label(self, names: tuple[str, ...]) -> str | None:
         """A short value such as an id, as text."""
-        values = (self._values.get(name) for name in names)
-        return next((str(v).strip() for v in values if isinstance(v, str | int | float) and not _is_blank(v)), None)
+        for value in map(self._values.get, names):
+            if isinstance(value, str | int | float) and not _is_blank(value):
+                # A spreadsheet may write the id 12 as 12.0.
+                return re.sub(r"^(\d+)\.0$", r"\1", unicodedata.normalize("NFKC", str(value)).strip())
+        return None
 
     def is_turn(self) -> bool:
         """Whether this is a part of a conversation: one speaker's turn, or a user's turn with the agent's answer."""
         if self.has(PROMPT):
             return False
+        if self.label(("type",)) in EVENTS:
+            return True
         return (self.has(SPEAKER) and self.has((*TEXT, "toolcalls"))) or (
             self.has(USER) and self.has(AGENT + COMPLETION) and not isinstance(self.get(TRANSCRIPT), list)
         )

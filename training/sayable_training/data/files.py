@@ -29,7 +29,15 @@ def read_rows(path: Path) -> Iterator[Row]:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise SayableError(f"{path}, line {line}: not UTF-8 text. Save the file as UTF-8.") from None
-    return reader(re.sub(r"\r\n?", "\n", text), str(path))
+    return reader(_without_fence(re.sub(r"\r\n?", "\n", text)), str(path))
+
+
+def _without_fence(text: str) -> str:
+    """A file pasted from a chat may still be inside its code fence. Lines keep their numbers."""
+    opening = re.match(r"\s*```\w*(?=\n)", text)
+    if opening and text.rstrip().endswith("\n```"):
+        return "\n" * opening[0].count("\n") + text.rstrip()[opening.end() : -3]
+    return text
 
 
 def _json_rows(text: str, name: str) -> Iterator[Row]:
@@ -60,6 +68,10 @@ def _json_error(error: Exception, text: str, start: int, name: str) -> SayableEr
     if cut_short:
         return SayableError(f"{name}, line {line}: not valid JSON: the row ends before its closing bracket.")
     cause = error.msg.removesuffix(" at")
+    if text[error.pos :].startswith(("//", "/*", "#")):
+        cause = "a comment"
+    elif text[error.pos :].startswith(("]", "}")) and text[: error.pos].rstrip().endswith(","):
+        cause = "a comma before the closing bracket"
     return SayableError(f"{name}, line {error.lineno}: not valid JSON: {cause} at column {error.colno}.")
 
 
@@ -148,7 +160,8 @@ def _find_header(text: str, name: str) -> tuple[str, int, list[str]]:
     names = [cell.strip().casefold() for cell in header if cell.strip()]
     if repeated := next((cell for cell in names if names.count(cell) > 1), None):
         raise SayableError(f"{name}, line {line}: two columns are named `{repeated}`. Rename one.")
-    return delimiter, line, header
+    # One column has no separator, so nothing made its writer quote a comma.
+    return delimiter if len(header) > 1 else "\x1f", line, header
 
 
 def _text_rows(text: str, name: str) -> Iterator[Row]:

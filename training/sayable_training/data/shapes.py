@@ -63,8 +63,10 @@ def _fields(value: object) -> Fields:
 
 def _from_row(row: Fields) -> list[Example]:
     transcript = tuple(name for name in names.TRANSCRIPT if not _is_id(row, name))
-    if row.get(transcript) is not None and not isinstance(row.get(("chosen",)), list):
+    if row.get(transcript) is not None:
         messages = read_transcript(row.get(transcript))
+        if row.get(("chosen",)) is not None and messages and messages[-1]["role"] == "assistant":
+            messages.pop()  # preference sets often repeat the chosen side under `messages`
         is_prompt = row.has((*names.COMPLETION, "chosen")) and bool(messages) and messages[-1]["role"] == "user"
         return [_with_replies(row, messages)] if is_prompt else _each_turn(row, messages)
     if prompt_name := row.name(names.PROMPT):
@@ -101,7 +103,7 @@ def _with_replies(row: Fields, messages: list[Message]) -> Example:
         raise BadRow("`chosen` and `rejected` are the same")
     if (row.label(("label",)) or "").lower() == "false":
         completion = None  # TRL's unpaired form marks a reply that must not be learned
-    return Example(prompt, completion, chosen, rejected, _id(row) or opening_id(prompt), row.label(names.CATEGORY))
+    return Example(prompt, completion, chosen, rejected, _id(row) or opening_id(prompt), _category(row))
 
 
 def _reply(row: Fields, field: tuple[str, ...]) -> str | None:
@@ -120,7 +122,7 @@ def _each_turn(row: Fields, messages: list[Message], conversation: str | None = 
         raise BadRow(f"a conversation of more than {MAX_TURNS} turns. Give each call its own `conversation_id`")
     turns = join_turns(_system(row) + messages)
     conversation = conversation or _id(row) or opening_id(turns)
-    category = row.label(names.CATEGORY)
+    category = _category(row)
     examples = []
     for index, turn in enumerate([*turns, {"role": "assistant"}]):
         if turn["role"] == "assistant" and (prompt := as_prompt(turns[:index])) and prompt[-1]["role"] == "user":
@@ -136,9 +138,11 @@ def _from_turn_rows(rows: list[tuple[str, Fields]], faults: list[str]) -> list[E
     for number, (place, row) in enumerate(rows):
         try:
             conversation = row.label(id_names)
-            if conversation is None and row.has(names.SPEAKER):
+            is_exchange = row.has(names.USER) and not row.has(names.SPEAKER)
+            if conversation is None and not is_exchange and _may_name_a_call(row):
                 raise BadRow("a row that holds one turn needs a `conversation_id`")
-            call = calls.setdefault(conversation or number, _Call(row, place))
+            # With no id, a question and its answer stand alone, while single turns make the file one conversation.
+            call = calls.setdefault(conversation or (number if is_exchange else -1), _Call(row, place))
             call.turns.append((row.label(names.TURN_NUMBER), read_turn(row)))
         except BadRow as error:
             faults.append(f"{place}: {error}.")
@@ -149,6 +153,16 @@ def _from_turn_rows(rows: list[tuple[str, Fields]], faults: list[str]) -> list[E
         except BadRow as error:
             faults.append(f"{call.place}: {error}.")
     return examples
+
+
+def _may_name_a_call(row: Fields) -> bool:
+    """Whether a turn has a field that we don't know, which could be what tells its call from the others."""
+    known = (*names.SPEAKER, *names.TEXT, *names.TURN_NUMBER, *names.TURN_DETAILS)
+    return any(name and name not in known for name in map(names.plain_name, row.names))
+
+
+def _category(row: Fields) -> str | None:
+    return (row.label(names.CATEGORY) or "").casefold().rstrip(".") or None
 
 
 def _system(row: Fields) -> list[Message]:

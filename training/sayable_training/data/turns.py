@@ -3,14 +3,27 @@
 import ast
 import json
 import re
+import unicodedata
 from collections.abc import Iterable
 
 from sayable_training.data.example import Message
-from sayable_training.data.fields import AGENT, COMPLETION, ROLES, SPEAKER, TEXT, USER, BadRow, Fields, plain_name
+from sayable_training.data.fields import (
+    AGENT,
+    COMPLETION,
+    EVENTS,
+    ROLES,
+    SPEAKER,
+    TEXT,
+    USER,
+    BadRow,
+    Fields,
+    plain_name,
+)
 
 _LABELLED_LINE = re.compile(rf"^[ \t]*({'|'.join((*USER, *AGENT, 'system'))})[ \t]*:", re.IGNORECASE | re.MULTILINE)
 _TURNS_IN_A_CELL = re.compile(r"""\s*\[\s*\{\s*["']""")
-_SURROGATE = re.compile("[\ud800-\udfff]")
+# Colour codes, control characters, and the half of an emoji that a logger cut, which would crash the tokenizer.
+_DEBRIS = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\ufeff\ud800-\udfff]")
 
 
 def read_messages(value: object, role: str) -> list[Message]:
@@ -45,6 +58,8 @@ def read_transcript(value: object) -> list[Message]:
 
 
 def read_turn(turn: Fields) -> list[Message]:
+    if not turn.has(SPEAKER) and turn.label(("type",)) in EVENTS:
+        return _message("tool", turn.get(("output",)))
     if not turn.has(SPEAKER) and turn.has(USER + AGENT):
         return _message("user", turn.get(USER)) + _message("assistant", turn.get(AGENT + COMPLETION))
     speaker = turn.label(SPEAKER)
@@ -55,8 +70,7 @@ def read_turn(turn: Fields) -> list[Message]:
         raise BadRow(f"unknown speaker {speaker[:40]!r}. Use user, agent, assistant, system or tool")
     if not turn.has((*TEXT, "toolcalls", "functioncall")):
         raise BadRow("no `content` or `text`")
-    content = turn.get(TEXT)
-    return _message(role, json.dumps(content) if role == "tool" and isinstance(content, dict) else content)
+    return _message(role, turn.get(TEXT))
 
 
 def as_prompt(messages: Iterable[Message]) -> list[Message]:
@@ -87,15 +101,15 @@ def read_text(value: object) -> str:
         raise BadRow(
             f"expected text, found {'an object' if isinstance(value, dict) else json.dumps(value, default=str)}"
         )
-    # Half an emoji, left by a logger that cut a string, would crash the tokenizer.
-    return _SURROGATE.sub("", str(value)).replace("\r\n", "\n").strip()
+    text = _DEBRIS.sub("", str(value)).replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
+    return unicodedata.normalize("NFC", text).strip()
 
 
 def _read_part(part: object) -> str:
     if isinstance(part, dict):
         fields = Fields(part)
         if not fields.has(("text", "refusal", "transcript")):
-            raise BadRow(f"holds a part of type {fields.label(('type',))!r}, and only text can be used")
+            raise BadRow(f"a part of type {fields.label(('type',))!r} has no `text`, and only text can be used")
         part = fields.get(("text", "refusal", "transcript"))
     if isinstance(part, list):
         raise BadRow("expected text, found a list inside a list")
@@ -103,7 +117,8 @@ def _read_part(part: object) -> str:
 
 
 def _message(role: str, content: object) -> list[Message]:
-    text = read_text(content)
+    is_data = role in ("tool", "assistant") and isinstance(content, dict) and "type" not in content
+    text = read_text(json.dumps(content, ensure_ascii=False, default=str) if is_data else content)
     if not text:
         return []  # silence, or a turn that only calls a tool
     if role == "tool":

@@ -16,7 +16,7 @@ from sayable_training.evaluation.intervals import difference, estimate
 from sayable_training.evaluation.prompts import PLAIN_SYSTEM_PROMPT, SPEECH_GUIDANCE, choose_prompts
 from sayable_training.evaluation.report import BASE, PROMPTED, Exchange, Measure, Report, Result, ScoredReply
 from sayable_training.evaluation.syntax import MissingParser
-from sayable_training.evaluation.verdict import judge
+from sayable_training.evaluation.verdict import caveats, judge
 from sayable_training.memo import Memo, cache_file
 from sayable_training.progress import Progress
 from sayable_training.responders import LocalAdapter, LocalBase, Responder, Sampling, ask
@@ -136,9 +136,7 @@ def _summarise(base_name: str, names: list[str], exchanges: list[Exchange], run:
     results = {name: _result(name, measures, exchanges) for name in names}
     shown = {m.key: m for m in measures if any(m.key in result.estimates for result in results.values())}
     verdicts = {name: judge(results[name], results[BASE], shown) for name in names if name not in (BASE, PROMPTED)}
-    notes = list(run.notes)
-    if "similarity" not in shown:
-        notes.append("The data has no reference answers, so content is measured only by similarity to the question.")
+    notes = [*run.notes, *caveats(results, shown)]
     prompts = sum(exchange.check is None for exchange in exchanges)
     settings = dataclasses.asdict(run.settings)
     return Report(base_name, settings, prompts, list(shown.values()), results, verdicts, notes, exchanges)

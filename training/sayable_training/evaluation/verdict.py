@@ -1,8 +1,8 @@
 """Whether to push an adapter, with the reason for each part of the answer."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
-from sayable_training.evaluation.report import Finding, Measure, Result, Status, Verdict
+from sayable_training.evaluation.report import BASE, PROMPTED, Finding, Measure, Result, Status, Verdict
 
 MIN_PROMPTS = 30
 # Lists and cut-off replies have to be this rare, or else at most a third as common as in the base.
@@ -11,12 +11,15 @@ RARE = 0.05
 ALLOWED_LOSS = {
     "empty": 0.01,
     "markup": 0.02,
+    "reading_ease": 5,
     "similarity": 0.03,
     "relevance": 0.08,
     "obeys": 0.05,
     "recalls": 0.05,
     "json": 0.05,
 }
+_FEW_WORDS = 30
+_WEAK_BASE = 0.2
 _QUIET_WHEN_PASSED = ("empty", "markup")
 
 
@@ -34,6 +37,9 @@ def judge(adapter: Result, base: Result, measures: Mapping[str, Measure]) -> Ver
             if finding.status != "pass" or key not in _QUIET_WHEN_PASSED:
                 findings.append(finding)
 
+    if unused == "similarity" and _value(adapter, "words") < min(_FEW_WORDS, _value(base, "words") / 3):
+        reason = "Replies this short may have lost the answer. Read them, or evaluate on data with reference answers."
+        findings.append(Finding("unsure", f"{_compared(adapter, base, measures['words'])}. {reason}"))
     if "obeys" not in adapter.differences:
         findings.append(Finding("unsure", "The behaviour checks were left out."))
     if prompts < MIN_PROMPTS:
@@ -43,9 +49,22 @@ def judge(adapter: Result, base: Result, measures: Mapping[str, Measure]) -> Ver
     return Verdict("do not push" if worst == "fail" else "unsure" if worst == "unsure" else "push", findings)
 
 
+def caveats(results: Mapping[str, Result], measures: Mapping[str, Measure]) -> Iterator[str]:
+    """What the reader should know before trusting a verdict."""
+    if "similarity" not in measures:
+        yield "The data has no reference answers, so content is measured only by similarity to the question."
+    for key, measure in measures.items():
+        if measure.group == "Behaviour" and _value(results[BASE], key) < _WEAK_BASE:
+            yield f"{measure.title}: the base itself rarely passes this check, so it says little."
+    for name, result in results.items():
+        is_rival = PROMPTED in results and name not in (BASE, PROMPTED)
+        if is_rival and _value(results[PROMPTED], "reward") >= _value(result, "reward"):
+            yield f"A system prompt alone earns the base as much speech reward as {name} gets."
+
+
 def _rare(adapter: Result, base: Result, measure: Measure) -> Finding:
     rate = adapter.estimates[measure.key]
-    limit = max(RARE, base.estimates[measure.key].value / 3)
+    limit = max(RARE, _value(base, measure.key) / 3)
     if rate.value <= limit:
         return Finding("pass", f"{_compared(adapter, base, measure)}.")
     status: Status = "fail" if (rate.low or 0) > limit else "unsure"
@@ -73,6 +92,10 @@ def _no_loss(adapter: Result, base: Result, measure: Measure) -> Finding:
     return Finding("unsure", f"{compared}. That is past the {limit} allowed, but may be chance. Ask more prompts.")
 
 
+def _value(result: Result, key: str) -> float:
+    return result.estimates[key].value
+
+
 def _compared(adapter: Result, base: Result, measure: Measure) -> str:
-    own, theirs = (measure.show(result.estimates[measure.key].value) for result in (adapter, base))
+    own, theirs = (measure.show(_value(result, measure.key)) for result in (adapter, base))
     return f"{measure.title}: {own}, against {theirs} for the base"

@@ -1,6 +1,7 @@
 """The rules that decide whether a teacher's reply is kept. Each returns the first fault, or None."""
 
 import re
+from collections import Counter
 
 import sayable
 from sayable_training.data import Example
@@ -8,7 +9,8 @@ from sayable_training.pairs.numbers import missing_numbers
 from sayable_training.responders import Answer
 
 MIN_SIMILARITY = 0.75
-MIN_SHARE_OF_A_POINT = 0.25
+MIN_SHARE_OF_OWN_WORDS = 0.25
+MIN_SHARE_OF_WORDS = 0.6
 MAX_GROWTH = 1.5
 MIN_SIMILARITY_TO_REFERENCE = 0.35
 MAX_ANSWER_WORDS = 100
@@ -66,16 +68,20 @@ def _speech_fault(answer: Answer, source: str) -> str | None:
 
 
 def _loses_a_point(original: str, rewrite: str) -> bool:
-    """Whether a line in the body of the reply left almost no trace. Embeddings hardly notice one missing step.
+    """Whether a list item left almost no trace. An embedding hardly notices one missing step.
 
-    Only the words that no other line has count. The first and last lines may go: they are often pleasantries.
+    It is kept if most of its words are, or some of those that no other line has.
     """
-    lines = [stems for line in original.splitlines() if (stems := _stems(line))]
-    kept = _stems(rewrite)
-    for place, stems in enumerate(lines):
-        own = stems.difference(*lines[:place], *lines[place + 1 :])
-        if len(own & kept) < MIN_SHARE_OF_A_POINT * len(own) and 0 < place < len(lines) - 1:
-            return True
+    lines, kept = original.splitlines(), _stems(rewrite)
+    lines_with = Counter(stem for line in lines for stem in _stems(line))
+    items = sayable.score(original).list_items
+    for place, line in enumerate(lines):
+        stems = _stems(line)
+        own = {stem for stem in stems if lines_with[stem] == 1}
+        if len(own & kept) < MIN_SHARE_OF_OWN_WORDS * len(own) and len(stems & kept) < MIN_SHARE_OF_WORDS * len(stems):
+            without = "\n".join(lines[:place] + lines[place + 1 :])
+            if sayable.score(without).list_items < items:  # so the line is an item, and not a pleasantry
+                return True
     return False
 
 

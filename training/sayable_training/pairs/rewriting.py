@@ -7,7 +7,7 @@ from pathlib import Path
 from sayable.errors import SayableError
 from sayable_training.data import Example, Message, with_lists
 from sayable_training.pairs.keeping import rewrite_fault
-from sayable_training.pairs.teacher import TRIES, Outcome, Task, teach
+from sayable_training.pairs.teacher import TRIES, Dropped, Outcome, Task, teach
 from sayable_training.responders import Responder, Sampling
 
 MAX_TOKENS = 512
@@ -17,13 +17,17 @@ _INSTRUCTIONS = (
     "as first, then, also and finally. Keep every point, name and number, and add nothing."
 )
 # Small models follow the words that they read last, so the task is said again after the text.
-_REQUEST = "Text:\n{}\n\nSay all of this as one paragraph, with no list, numbering or markdown."
+_REQUEST = (
+    "Text:\n{}\n\nSay all of this as one paragraph, with no list or markdown. "
+    'Name every item. Begin steps with "First", "Then" and "Finally".'
+)
 _DEMONSTRATIONS = (
     (
-        "To return it:\n\n1. **Pack** the item in its box\n2. **Label:** print it from our site\n"
-        "3. Post it within 30 days\n\nRefunds take 5 days.",
-        "To return it, first pack the item in its box. Then print the label from our site. Finally, post it within "
-        "30 days. Refunds take 5 days.",
+        "To return it, please follow these steps:\n\n1. **Pack** the item in its box.\n"
+        '2. Navigate to the "Returns" section.\n3. Print the label.\n4. Post it within 30 days.\n\n'
+        "If you require further assistance, don't hesitate to contact our dedicated support team.",
+        "To return it, first pack the item in its box. Then go to the Returns section. Next, print the label. "
+        "Finally, post it within 30 days. Our support team can help if you get stuck.",
     ),
     (
         "Here are some tips for houseplants:\n\n- Light: Most species require 6 hours daily.\n"
@@ -48,7 +52,15 @@ def rewrite(
             "or use `sayable pairs answer`."
         )
     task = Task("Rewrites", _request, rewrite_fault, _pair)
-    return teach(task, listed, teacher, journal, Sampling(temperature=0, max_tokens=max_tokens), tries)
+    # A reply with more words than the teacher has tokens could only come back cut off or gutted.
+    fitting = [example for example in listed if _words(example) <= max_tokens]
+    outcome = teach(task, fitting, teacher, journal, Sampling(temperature=0, max_tokens=max_tokens), tries)
+    outcome.dropped += [Dropped(example, "", "too long") for example in listed if _words(example) > max_tokens]
+    return outcome
+
+
+def _words(example: Example) -> int:
+    return len((example.completion or "").split())
 
 
 def _request(example: Example) -> list[Message]:
