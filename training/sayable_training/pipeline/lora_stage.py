@@ -1,6 +1,7 @@
 """The settings that every stage which trains the adapter shares."""
 
 import importlib
+import itertools
 from collections.abc import Mapping
 from typing import Annotated, ClassVar, Literal
 
@@ -33,7 +34,8 @@ class LoraStage(Stage):
 
 
 def check_rewards(weights: Mapping[str, float], job: Job) -> None:
-    for name in weights.keys() - job.recipe.stages.keys():
+    earlier = itertools.takewhile(lambda name: name != job.name, job.recipe.stages)
+    for name in weights.keys() - {name for name in earlier if job.recipe.stages[name].makes_reward}:
         find_reward(name, job)
 
 

@@ -58,17 +58,20 @@ def load_recipe(source: str, changes: Sequence[str] = ()) -> Recipe:
     if not path.is_file():
         raise SayableError(f"{source} is neither a file nor a bundled recipe. {_hint(source, bundled_recipes())}")
     fields = _parse(path.read_bytes(), source)
-    if not isinstance(fields, dict) or not isinstance(fields.get("stages"), dict):
-        raise SayableError(
-            f"{source} needs `stages`, with the settings of each stage under its name, like `sft: {{}}`."
-        )
+    _check_shape(fields, source)
     for change in changes:
         _apply(change, fields)
+        _check_shape(fields, source)
     stages = {name: _stage(name, settings) for name, settings in fields["stages"].items() if settings is not False}
     recipe = _validate(Recipe, {**fields, "stages": stages}, "")
     if not any(stage.makes_adapter for stage in stages.values()):
         raise SayableError(f"{source} has no stage that trains an adapter. Add one, such as sft.")
     return recipe
+
+
+def _check_shape(fields: Any, source: str) -> None:
+    if not isinstance(fields, dict) or not isinstance(fields.get("stages"), dict):
+        raise SayableError(f"{source} needs `stages`, with each stage's settings under its name, like `sft: {{}}`.")
 
 
 class _Loader(yaml.SafeLoader):
@@ -103,7 +106,13 @@ def _apply(change: str, fields: dict[str, Any]) -> None:
         if not isinstance(target.get(parent), dict):
             target[parent] = {}
         target = target[parent]
-    target[last] = _parse(value, f"--set {key}")
+    target[last] = _value(value)
+
+
+def _value(text: str) -> Any:
+    """YAML for lists, mappings, false and null. The rest stays as typed, for its key to read: it may be a file name."""
+    is_structured = text[:1] + text[-1:] in ("[]", "{}") or text.lower() in ("false", "null")
+    return _parse(text, f"--set value {text}") if is_structured else text
 
 
 def _stage(name: object, settings: object) -> Stage:

@@ -42,6 +42,7 @@ class Stage(Settings):
     kind: str
 
     makes_adapter: ClassVar[bool] = False
+    makes_reward: ClassVar[bool] = False  # if so, `hand_over` adds it to `job.rewards` under the stage's name
     runs_on_every_process: ClassVar[bool] = False
 
     def check(self, job: Job) -> None:

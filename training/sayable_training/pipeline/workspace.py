@@ -15,6 +15,15 @@ from sayable_training.pipeline.stage import Notes
 _OWNER = "made-by-sayable-train"  # shows that the folder is ours to delete
 _LOCK = "lock"
 _RECORD = "done.json"
+_RESULT_FILES = {
+    "adapter_config.json",
+    "adapter_model.safetensors",
+    "README.md",
+    "recipe.yaml",
+    "report.html",
+    "report.json",
+    ".DS_Store",
+}
 
 
 @dataclass(frozen=True)
@@ -38,6 +47,8 @@ class Workspace:
             raise SayableError(f"{self.out} exists and is not an adapter, so it is left alone. Choose another --out.")
         if not self._overwrite:
             raise SayableError(f"{self.out} already holds an adapter. Choose another --out, or add --overwrite.")
+        if others := sorted({path.name for path in self.out.iterdir()} - _RESULT_FILES):
+            raise SayableError(f"{self.out} also holds {others[0]}, which would be lost. Move it out first.")
 
     @contextmanager
     def claimed(self) -> Iterator[None]:

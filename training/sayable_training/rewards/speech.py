@@ -17,7 +17,8 @@ HARD_EASE, EASY_EASE = 25, 85
 
 _EVASION = re.compile(
     r"\b(?:i (?:\w+ly )?(?:can(?:not|'t)|won't|(?:do not|don't)) (?:help|answer|assist|say|tell|provide|know)"
-    r"|i(?:'m| am) (?:not sure|unable|not able)|i have no idea|(?:as|i'm|i am) (?:just |only )?an? (?:ai|language model))\b"
+    r"|i(?:'m| am) (?:not sure|unable|not able)|i have no idea"
+    r"|(?:as|i'm|i am) (?:just |only )?an? (?:ai|language model))\b"
 )
 _ASKS_FOR_JSON = re.compile(r"\b(?:in|as|with|return|output|only|valid)\b[^.?!]{0,20}\bjson\b")
 
