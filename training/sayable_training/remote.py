@@ -26,7 +26,7 @@ class RemoteModel:
     """
 
     def __init__(self, url: str, model: str | None, key_variable: str, concurrency: int = CONCURRENCY) -> None:
-        self._url, self._key_variable, self._concurrency = _api_root(url), key_variable, concurrency
+        self._url, self._key_variable, self._concurrency = api_root(url), key_variable, concurrency
         self._client = openai.OpenAI(
             base_url=self._url,
             api_key=os.environ.get(key_variable) or "none",
@@ -115,7 +115,7 @@ def _cause(error: openai.APIStatusError) -> str:
     return str(error.body.get("message", error.body) if isinstance(error.body, dict) else error.message)[:300]
 
 
-def _api_root(url: str) -> str:
+def api_root(url: str) -> str:
     try:
         parts = urlsplit(url)
         is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
