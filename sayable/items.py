@@ -11,6 +11,9 @@ from sayable.transitions import choose_wording, transition
 if TYPE_CHECKING:
     from sayable.scanner import Scanner
 
+# What follows a marker's number or letter, with any emphasis that closes around it.
+MARKER_END = r"[*_]{0,3}\\?(?P<mark>[.)])[*_]{0,3}(?=\s)"
+
 _FIRST_WORD_END = re.compile(r"[A-Za-zÀ-ž][^A-Za-zÀ-ž'’]|[^\sA-Za-zÀ-ž*_'’\"“\[]|[\n\f]")
 _WORD = re.compile("[A-Za-zÀ-ž][A-Za-zÀ-ž'’]*")
 _CLAUSE_END = re.compile(r"[.!?。\f]")
@@ -34,6 +37,12 @@ def rest_of_clause(scanner: "Scanner") -> str:
 def lead_in(scanner: "Scanner") -> str:
     """The sentence that was last said."""
     return _SENTENCE_BREAK.split(scanner.voice.said[-160:])[-1]
+
+
+def keep_marker(scanner: "Scanner", marker: str, style: Style, number: int) -> None:
+    """A doubtful marker stays as written. If the next one does come, the list is counted and that one is rewritten."""
+    scanner.say(re.sub(r"[*_\\]", "", marker))
+    scanner.outline.suspect(style, number, scanner.indent)
 
 
 def begin_item(scanner: "Scanner", style: Style, number: int, opening: str = "", *, run_in: bool = False) -> Level:
@@ -66,12 +75,12 @@ def begin_item(scanner: "Scanner", style: Style, number: int, opening: str = "",
 
     if style is Style.LETTER:
         voice.lead(f"{chr(ord('A') + number - 1)}, ")  # a caller may answer with the letter
+    elif worded and level.first_number > 1:
+        voice.lead(f"{number}, ")  # a countdown or a value: the order alone doesn't give the number
     elif english and not _inside_numbered_item(scanner):
         if not level.wording:
             choose_wording(level, introduction, opening)
         _lead_with(scanner, transition(level, opening), opening, run_in)
-    elif worded and not english and level.first_number > 1:
-        voice.lead(f"{number}, ")  # the order alone doesn't give the rank
     return level
 
 
@@ -91,7 +100,7 @@ def _inside_numbered_item(scanner: "Scanner") -> bool:
 
 def _pause_before(scanner: "Scanner", level: Level, before: Level | None, run_in: bool) -> str:
     if level.items == 1:
-        return ":" if level is scanner.outline.levels[-1] and not scanner.in_heading and not level.titled else "."
+        return "." if level.titled else ":"
     if run_in:
         return ","
     if level is not before or level.style is not Style.BULLET or scanner.item_start is None:

@@ -71,6 +71,7 @@ FOREIGN_WORDS = _words("""
 
 # A number after one of these is a value, never a list marker or a citation.
 VALUE_WORDS = _words("""
+    add buy get have need order take use want
     about aisle apartment array at be by channel chapter choose day dial enter equals exit extension figure floor for
     from gate grade group in interval is item just key lane level line list mark minus note number of on only option
     over page part phase platform plus press range reply returns room round route row say seat section select size
@@ -79,9 +80,10 @@ VALUE_WORDS = _words("""
 
 # In a sentence that has one of these, "1." more likely opens a list than ends the sentence.
 LIST_CUES = _words("""
-    choices either few follow following follows ideas include instructions must options reasons several should some
-    steps these things tips try ways
+    choices few follow following follows ideas include instructions options reasons several steps these things tips ways
 """)
+# With no colon, a list can start only after one of these.
+BEFORE_LISTS = _words("are can could either follows include includes including must please should steps ways will")
 STEP_CUES = _words("directions how instructions method order procedure process recipe step steps")
 KEYPAD_WORDS = _words("call code dial dialing dialling enter hit key press pressing text type")
 MENU_WORDS = _words("choose click go navigate open select settings tap under")

@@ -63,6 +63,11 @@ class Narrator:
         return self.said.rstrip(_TRAILING)[-1:] in _PAUSES
 
     @property
+    def in_parentheses(self) -> bool:
+        recent = self.said[-80:]
+        return recent.rfind("(") > recent.rfind(")")
+
+    @property
     def english(self) -> bool:
         return englishness(self.said) > 0
 

@@ -29,12 +29,11 @@ def choose_wording(level: Level, lead_in: str, opening: str) -> None:
 
 def transition(level: Level, opening: str) -> str:
     """The words for the list's newest item: none where the item brings its own."""
-    # A list may count from 0, or number every item 1. A countdown or a continued list keeps its own numbers.
-    number = level.items if level.first_number <= 1 else level.number
+    number = level.items  # not its own number, since a list may count from 0 or number every item 1
     if opening in _OWN_TRANSITIONS:
         return ""
-    if number == level.items == level.announced > 2:
+    if number == level.announced > 2:
         return "finally"
     if level.wording is _RANKS:
-        return _RANKS[number - 1] if 0 < number <= len(_RANKS) else _ONWARD[number % len(_ONWARD)]
+        return _RANKS[number - 1] if number <= len(_RANKS) else _ONWARD[number % len(_ONWARD)]
     return _STEPS[0] if number == 1 else _STEPS[1 + (number - 2) % 3]

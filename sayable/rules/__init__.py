@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from sayable.rule import Rule
-from sayable.rules import emphasis, formulas, leaks, lines, links, lists, symbols, tables, tags
+from sayable.rules import emphasis, formulas, leaks, lines, links, lists, run_in, symbols, tables, tags
 from sayable.rules.stops import STOP
 
 __all__ = ["RULES", "STOP", "rules_for"]
@@ -12,7 +12,7 @@ __all__ = ["RULES", "STOP", "rules_for"]
 # A module's rules keep the order in which it defines them. Earlier modules know the more particular shapes.
 RULES = [
     value
-    for module in (leaks, tables, lines, lists, formulas, tags, links, emphasis, symbols)
+    for module in (leaks, tables, lines, lists, run_in, formulas, tags, links, emphasis, symbols)
     for value in vars(module).values()
     if isinstance(value, Rule)
 ]

@@ -1,27 +1,22 @@
-"""List markers: at the start of a line, or run into one."""
+"""List markers at the start of a line."""
 
-import re
 import unicodedata
 from typing import TYPE_CHECKING
 
-from sayable.items import begin_item, lead_in, opening_word, rest_of_clause
+from sayable.items import MARKER_END, begin_item, keep_marker, opening_word, rest_of_clause
 from sayable.kinds import Kind
-from sayable.language import UNSPACED, words_of
-from sayable.lexicon import LIST_CUES, MONTHS, VALUE_WORDS, VERBS
+from sayable.language import UNSPACED
+from sayable.lexicon import MONTHS, VERBS
 from sayable.outline import Style
 from sayable.rule import END, Match, rule
-from sayable.rules.stops import BULLETS, STOP_AT_LETTERS
+from sayable.rules.run_in import expect_marker
+from sayable.rules.stops import BULLETS
 
 if TYPE_CHECKING:
     from sayable.scanner import Scanner
 
 _ROMAN = ["i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix", "x", "xi", "xii", "xiii", "xiv", "xv"]
-_OPENING_MARKER = re.compile(r"\(?(?:[1aA](?![\w ,]))|\($")
-_ANNOUNCING_PHRASE = re.compile(
-    r"^to |\b(?:this|that) order|\bhow(?: to|:)|\bwhat to|\bdo this|\b(?:can|need|are):?\s*$"
-)
-_SECOND_MARKER = re.compile(r"(\w*)[,;]?(?<!:) 2\.$")
-_CLOSE = r"[*_]{0,3}\\?(?P<mark>[.)])[*_]{0,3}(?=\s)"
+_ANSWER_OPENINGS = ("that", "that's", "anything", "is", "would")
 
 
 @rule(
@@ -59,7 +54,7 @@ def check_box(scanner: "Scanner", match: Match) -> None:
 
 @rule(
     r"0-9(０-９①-⑳",
-    rf"\(?(?P<number>[0-9]{{1,3}}){_CLOSE}"
+    rf"\(?(?P<number>[0-9]{{1,3}}){MARKER_END}"
     rf"|(?P<number>[0-9０-９]{{1,2}})(?P<mark>[.)](?=[{UNSPACED}]|\p{{Lu}}\p{{Ll}}{{2}}|\*\*\w)|[．、）](?=\D))"
     r"|(?P<number>[1-9])(?P<mark>\ufe0f?\u20e3)|(?P<number>[①-⑳])|(?P<number>[0-9]{1,2})(?=\f)",
     line_start=True,
@@ -77,19 +72,18 @@ def numbered(scanner: "Scanner", match: Match) -> bool:
         return False  # a number with nothing after it is an answer, unless the list was cut off there
     if opening in MONTHS and match["mark"] == "." and not expected and not scanner.voice.english:
         return False
-    if (
-        expected
-        or number == 1
-        or match["mark"] != "."
-        or _looks_like_item(scanner, opening, f"{number + 1}.", f"{number - 1}.")
-    ):
+    if number == 1:
+        is_item = scanner.voice.started or opening not in _ANSWER_OPENINGS
+    else:
+        is_item = expected or _looks_like_item(scanner, opening, f"{number + 1}.", f"{number - 1}.")
+    if is_item or match["mark"] != ".":
         _ordered_item(scanner, match, Style.NUMBER, number, opening)
     else:
-        _suspect(scanner, match, Style.NUMBER, number)
+        keep_marker(scanner, match[0], Style.NUMBER, number)
     return True
 
 
-@rule("A-Za-z(", rf"\(?(?P<letter>[A-Za-z]|[IVX]{{2,4}}|[ivx]{{2,4}}){_CLOSE}", line_start=True)
+@rule("A-Za-z(", rf"\(?(?P<letter>[A-Za-z]|[IVX]{{2,4}}|[ivx]{{2,4}}){MARKER_END}", line_start=True)
 def lettered(scanner: "Scanner", match: Match) -> bool:
     letter = match["letter"].lower()
     place = ord(letter[0]) - ord("a") + 1
@@ -109,7 +103,7 @@ def lettered(scanner: "Scanner", match: Match) -> bool:
     if not could_be_initial or _looks_like_item(scanner, opening, second):
         _ordered_item(scanner, match, style, 1, opening)
     else:
-        _suspect(scanner, match, style, 1)
+        keep_marker(scanner, match[0], style, 1)
     return True
 
 
@@ -122,129 +116,12 @@ def _looks_like_item(scanner: "Scanner", opening: str | None, *next_markers: str
     return clause.lstrip().startswith("**") or clause.rpartition("\n")[2] in next_markers
 
 
-def _suspect(scanner: "Scanner", match: Match, style: Style, number: int) -> None:
-    """The marker stays as written. If the next one does come, the list is counted and that one is rewritten."""
-    scanner.say(match[0].replace("*", "").replace("_", "").replace("\\", ""))
-    scanner.outline.suspect(style, number, scanner.indent)
-
-
 def _ordered_item(scanner: "Scanner", match: Match, style: Style, number: int, opening: str | None) -> None:
     level = begin_item(scanner, style, number, opening or "")
     if "*" in match[0] or "_" in match[0]:
         scanner.emphasis.clear()
     if level.items == 1 and style is not Style.ROMAN:
-        _expect(scanner, style, number + 1, certain=True)
-
-
-def _expect(scanner: "Scanner", style: Style, number: int, *, certain: bool) -> None:
-    scanner.run_in = (chr(ord("a") + number - 1) if style is Style.LETTER else str(number), certain)
-    if style is Style.LETTER:
-        scanner.stop = STOP_AT_LETTERS
-
-
-def _expects_marker(scanner: "Scanner") -> bool:
-    if not scanner.run_in or scanner.line_start or scanner.in_code:
-        return False
-    marker, certain = scanner.run_in
-    if scanner.text[scanner.position].lower() not in (marker[0], "("):
-        return False
-    voice = scanner.voice
-    if voice.said.rstrip().endswith((".", ";", "!", "?", "。", "；")) or not certain:
-        return voice.paused and not voice.said.rstrip().endswith(":")
-    # "Set it to 2." and "Go to Terminal 2." end in a value.
-    return voice.last_word not in VALUE_WORDS and not _in_parentheses(scanner) and voice.said[-1:] != ":"
-
-
-@rule(
-    "0-9(b-zB-Z",
-    rf"(?<![^ \t。，；])\(?(?P<marker>[0-9]{{1,2}}|[b-zB-Z])(?:{_CLOSE}|[.、](?=[{UNSPACED}]))",
-    when=_expects_marker,
-)
-def next_run_in(scanner: "Scanner", match: Match) -> bool:
-    marker = match["marker"].lower()
-    if not scanner.run_in or marker != scanner.run_in[0]:
-        return False
-    if (opening := opening_word(scanner)) is None and not scanner.voice.paused:
-        return False
-    style, number = (Style.NUMBER, int(marker)) if marker.isdigit() else (Style.LETTER, ord(marker) - ord("a") + 1)
-    begin_item(scanner, style, number, opening or "", run_in=True)
-    _expect(scanner, style, number + 1, certain=True)
-    return True
-
-
-def _may_open_run_in(scanner: "Scanner") -> bool:
-    voice = scanner.voice
-    if not _OPENING_MARKER.match(scanner.text, scanner.position):
-        return False  # only a shortcut: most numbers and parentheses need no look at the sentence
-    if scanner.line_start or scanner.table or _in_parentheses(scanner):
-        return False
-    if voice.said.rstrip()[-1:] in ".!?:：。" or voice.last_word in ("can", "could", "will"):
-        return True
-    return voice.last_word not in VALUE_WORDS | {"one"} and _announces_list(scanner)
-
-
-def _announces_list(scanner: "Scanner") -> bool:
-    sentence = lead_in(scanner).lower()
-    return not LIST_CUES.isdisjoint(words_of(sentence)) or _ANNOUNCING_PHRASE.search(sentence) is not None
-
-
-@rule(
-    "1(aA",
-    rf"(?<![^ \t：。])(?:\(?1(?:{_CLOSE}|[.、](?=[{UNSPACED}]))|(?<=[.!?:] )\(?[aA]\)(?= )|\(a\)(?= ))",
-    when=_may_open_run_in,
-)
-def first_run_in(scanner: "Scanner", match: Match) -> bool:
-    style = Style.NUMBER if "1" in match[0] else Style.LETTER
-    opening = opening_word(scanner)
-    if opening is None or opening in MONTHS:
-        return False
-    opens_sentence = scanner.voice.said.rstrip().endswith((".", "!"))
-    certain = match["mark"] != "." or (opens_sentence and opening in VERBS) or _announces_list(scanner)
-    certain = certain or _reads_as_item(rest_of_clause(scanner))
-    if certain:
-        begin_item(scanner, style, 1, opening, run_in=True)
-    elif opening in VERBS:
-        # "Tickets left: 1. Book now." or "Reset: 1. Unplug it." With a comma, the number serves for both.
-        scanner.say("1,")
-        scanner.outline.suspect(style, 1, scanner.indent)
-    else:
-        _suspect(scanner, match, style, 1)
-    _expect(scanner, style, 2, certain=certain)
-    return True
-
-
-@rule("2", r"(?<=[ (]1[.)] [^\n]{1,200}[.;] )2[.)](?= \S)", when=lambda scanner: not (scanner.run_in or scanner.table))
-def late_run_in(scanner: "Scanner", match: Match) -> None:
-    """In "You can 1. Call us. 2. Write.", only the second marker shows that there is a list."""
-    opening = opening_word(scanner) or ""
-    rest_of_clause(scanner)  # all reading ahead comes before the outline changes
-    scanner.outline.suspect(Style.NUMBER, 1, scanner.indent)
-    begin_item(scanner, Style.NUMBER, 2, opening, run_in=True)
-    _expect(scanner, Style.NUMBER, 3, certain=True)
-
-
-def _reads_as_item(clause: str) -> bool:
-    """No sentence starts in lower case, and "Oslo 2." goes on counting where "Away: 2." and "press 2." don't."""
-    second = _SECOND_MARKER.search(clause)
-    return clause.lstrip()[:1].islower() or (second is not None and second[1].lower() not in VALUE_WORDS)
-
-
-def _dashes_run_in(scanner: "Scanner") -> bool:
-    return scanner.run_in == ("-", True) or (not scanner.line_start and scanner.voice.said.endswith(":"))
-
-
-@rule(r"\-", r"(?<= )-(?= [\p{L}*])", when=_dashes_run_in)
-def run_in_dash(scanner: "Scanner", match: Match) -> None:
-    begin_item(scanner, Style.BULLET, 0, run_in=True)
-    scanner.run_in = ("-", True)
-
-
-@rule(BULLETS, rf"[{BULLETS}]{{1,24}}+(?=[^{BULLETS}])|[{BULLETS}]{{25}}")
-def run_in_bullet(scanner: "Scanner", match: Match) -> None:
-    if len(match[0]) > 1:
-        scanner.drop(Kind.SYMBOL)  # a masked number, or a bar
-    else:
-        begin_item(scanner, Style.BULLET, 0, run_in=True)
+        expect_marker(scanner, style, number + 1, certain=True)
 
 
 def _after_label(scanner: "Scanner") -> bool:
@@ -257,8 +134,3 @@ def dash_after_label(scanner: "Scanner", match: Match) -> bool:
         return False  # a range or a difference
     scanner.voice.pause(",")
     return True
-
-
-def _in_parentheses(scanner: "Scanner") -> bool:
-    recent = scanner.voice.said[-80:]
-    return recent.rfind("(") > recent.rfind(")")

@@ -172,7 +172,7 @@ def tick_in_cell(scanner: "Scanner", match: Match) -> None:
 @rule("|", r"(?<= )\|(?=\W)", when=lambda scanner: not scanner.line_start)
 def bar_between_words(scanner: "Scanner", match: Match) -> bool:
     voice = scanner.voice
-    if voice.last_word in ("a", "the") or voice.said.rfind("(") > voice.said.rfind(")"):
+    if voice.last_word in ("a", "the") or voice.in_parentheses:
         return False  # the key itself, or a condition as in P(A | B)
     scanner.count(Kind.SYMBOL)
     if scanner.in_code and voice.english:
