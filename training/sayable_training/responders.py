@@ -13,6 +13,11 @@ from sayable_training.memo import Memo
 if TYPE_CHECKING:
     from sayable_training.generation import LocalModel
 
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+# In an adapter's folder: who or what labelled the preferences that it learned from, a sentence or two a line.
+LABELS = "labels.txt"
+REWARD_MODEL = "reward_model.json"  # marks the folder of one
+
 Prompts = Sequence[list[Message]]
 
 
@@ -75,6 +80,7 @@ class LocalAdapter:
         files = [folder / "adapter_config.json", folder / "adapter_model.safetensors"]
         if missing := next((file for file in files if not file.is_file()), None):
             raise SayableError(f"{folder} has no {missing.name}. Give a folder that `sayable train` made.")
+        refuse_reward_model(folder)
         self._base, self._folder = base, folder
         self._content = [hashlib.sha256(file.read_bytes()).hexdigest() for file in files]
 
@@ -92,6 +98,17 @@ class LocalAdapter:
             yield from _stream(LocalModel(adapted, base.tokenizer), prompts, sampling, label)
         finally:
             adapted.unload()
+
+
+def refuse_reward_model(folder: Path) -> None:
+    """Its weights would match no layer of a chat model, which would then answer as if it had no adapter."""
+    if (folder / REWARD_MODEL).exists():
+        raise SayableError(f"{folder} holds a reward model, which scores replies and writes none. Give an adapter.")
+
+
+def read_labels(folder: Path) -> list[str]:
+    path = folder / LABELS
+    return path.read_text(encoding="utf-8-sig", errors="replace").splitlines() if path.is_file() else []
 
 
 def _stream(model: "LocalModel", prompts: Prompts, sampling: Sampling, label: str) -> Iterator[tuple[int, Answer]]:

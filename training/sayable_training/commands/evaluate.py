@@ -15,8 +15,8 @@ from sayable_training.evaluation.comparison import compare
 from sayable_training.evaluation.files import HTML_NAME, JSON_NAME
 from sayable_training.evaluation.unseen import trained_on
 from sayable_training.progress import say
+from sayable_training.responders import DEFAULT_MODEL
 
-DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 _DEFAULTS = Settings()
 
 

@@ -1,13 +1,15 @@
-"""`sayable pairs`: make training data with a teacher."""
+"""`sayable pairs`: make training data. The kinds here use a teacher."""
 
 import argparse
-import json
+import functools
 from collections.abc import Callable
 from pathlib import Path
 
 from sayable.errors import SayableError
+from sayable_training.commands import pairs_sample
 from sayable_training.commands.options import at_least
-from sayable_training.data import Example, load_examples, stable_order, with_lists, write_examples
+from sayable_training.commands.pair_files import add_kind, check_outputs, open_journal
+from sayable_training.data import Example, load_examples, stable_order, with_lists, write_examples, write_rows
 from sayable_training.pairs import DEFAULT_TEACHER, Outcome, answering, open_teacher, rewriting
 from sayable_training.pairs.teacher import KEY_VARIABLE, TRIES
 from sayable_training.progress import say
@@ -18,13 +20,9 @@ Maker = Callable[[argparse.Namespace, list[Example], Path], Outcome]
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     kinds = parser.add_subparsers(required=True, metavar="KIND")
 
-    def add_kind(name: str, make: Maker, max_tokens: int, summary: str) -> argparse.ArgumentParser:
-        kind = kinds.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
-        kind.set_defaults(make=make)
+    def add_taught(name: str, make: Maker, max_tokens: int, summary: str) -> argparse.ArgumentParser:
+        kind = add_kind(kinds, name, functools.partial(_teach, make), summary)
         add = kind.add_argument
-        add("sources", nargs="+", metavar="IN", help="a file, a folder, a hub data set, or `bundled`")
-        add("--out", type=Path, required=True, help="the JSON Lines file to write")
-        add("--force", action="store_true", help="replace files that exist")
         add(
             "--teacher",
             default=DEFAULT_TEACHER,
@@ -36,19 +34,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         add("--dropped", type=Path, metavar="FILE", help="also write what was dropped, with the reasons")
         return kind
 
-    rewrite = add_kind("rewrite", _rewrite, rewriting.MAX_TOKENS, "pair each list-heavy reply with a spoken rewrite")
+    rewrite = add_taught("rewrite", _rewrite, rewriting.MAX_TOKENS, "pair each list-heavy reply with a spoken rewrite")
     rewrite.add_argument("--student", metavar="MODEL", help="rewrite this model's replies, not those in the data")
-    answer = add_kind("answer", _answer, answering.MAX_TOKENS, "answer each prompt in a spoken style")
+    answer = add_taught("answer", _answer, answering.MAX_TOKENS, "answer each prompt in a spoken style")
     answer.add_argument("--guidance", default=answering.GUIDANCE, metavar="TEXT", help="what the teacher is told")
+    pairs_sample.add_arguments(add_kind(kinds, "sample", pairs_sample.run, pairs_sample.SUMMARY))
 
 
 def run(args: argparse.Namespace) -> None:
-    _check_outputs(args)
+    args.run_kind(args)
+
+
+def _teach(make: Maker, args: argparse.Namespace) -> None:
+    check_outputs(args, args.dropped)
     examples = load_examples(args.sources)
-    journal = args.out.with_name(f".{args.out.name}.progress")
-    if journal.exists():
-        say(f"Resuming from {journal}.")
-    outcome: Outcome = args.make(args, examples, journal)
+    journal = open_journal(args.out)
+    outcome = make(args, examples, journal)
     if args.dropped:
         _write_dropped(outcome, args.dropped)
     if outcome.kept:
@@ -87,19 +88,6 @@ def _sample(examples: list[Example], limit: int | None) -> list[Example]:
     return stable_order(examples)[:limit] if limit else examples
 
 
-def _check_outputs(args: argparse.Namespace) -> None:
-    if args.out.suffix.lower() not in (".jsonl", ".ndjson", ".json"):
-        raise SayableError(f"{args.out} will hold JSON Lines, so end its name with .jsonl.")
-    taken = {Path(source).resolve() for source in args.sources}
-    for path in filter(None, (args.out, args.dropped)):
-        if path.resolve() in taken or path.is_dir():
-            raise SayableError(f"{path} is a folder, or is named twice. Give each output a file of its own.")
-        if path.exists() and not args.force:
-            raise SayableError(f"{path} exists. Choose another name, or add --force.")
-        taken.add(path.resolve())
-
-
 def _write_dropped(outcome: Outcome, path: Path) -> None:
     rows = ({"reason": reason, "teacher": text, **example.as_row()} for example, text, reason in outcome.dropped)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
+    write_rows(rows, path)

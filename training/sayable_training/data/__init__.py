@@ -2,7 +2,7 @@
 
 from sayable_training.data.example import Example, Message, with_system_prompt
 from sayable_training.data.selection import HELD_OUT, Split, deduplicate, split, stable_order, with_lists
-from sayable_training.data.sources import BUNDLED, load_examples, write_examples
+from sayable_training.data.sources import BUNDLED, load_examples, write_examples, write_rows
 
 __all__ = [
     "BUNDLED",
@@ -17,4 +17,5 @@ __all__ = [
     "with_lists",
     "with_system_prompt",
     "write_examples",
+    "write_rows",
 ]

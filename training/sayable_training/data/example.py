@@ -18,6 +18,8 @@ class Example:
     rejected: str | None = None
     conversation: str = ""  # examples that share it never land on both sides of a split
     category: str | None = None
+    margin: float = 0.0  # how clearly `chosen` beat `rejected`, usually from 0 to 1
+    labelled_by: str | None = None  # who or what chose, such as "listeners"
 
     @property
     def question(self) -> str:
@@ -32,11 +34,12 @@ class Example:
     def as_row(self) -> dict[str, object]:
         """The example in TRL's conversational fields, which `load_examples` reads back unchanged."""
         replies = {"completion": self.completion, "chosen": self.chosen, "rejected": self.rejected}
-        labels = {"conversation_id": self.conversation, "category": self.category}
+        labels: dict[str, object] = {"conversation_id": self.conversation, "category": self.category}
+        labels |= {"margin": self.margin, "labelled_by": self.labelled_by}
         return {
             "prompt": self.prompt,
             **{field: [{"role": "assistant", "content": text}] for field, text in replies.items() if text},
-            **{field: text for field, text in labels.items() if text},
+            **{field: value for field, value in labels.items() if value},
         }
 
 

@@ -1,5 +1,6 @@
 """Examples out of rows, whichever of the known shapes a row has."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -103,7 +104,19 @@ def _with_replies(row: Fields, messages: list[Message]) -> Example:
         raise BadRow("`chosen` and `rejected` are the same")
     if (row.label(("label",)) or "").lower() == "false":
         completion = None  # TRL's unpaired form marks a reply that must not be learned
-    return Example(prompt, completion, chosen, rejected, _id(row) or opening_id(prompt), _category(row))
+    judgment = (_margin(row), row.label(("labelledby", "labeledby"))) if chosen else (0.0, None)
+    return Example(prompt, completion, chosen, rejected, _id(row) or opening_id(prompt), _category(row), *judgment)
+
+
+def _margin(row: Fields) -> float:
+    value = row.get(("margin",))
+    try:
+        margin = 0.0 if value is None else float(str(value).replace(",", "."))
+    except ValueError:
+        margin = math.nan
+    if not 0 <= margin < math.inf:
+        raise BadRow("`margin` must be a number, 0 or more")
+    return margin
 
 
 def _reply(row: Fields, field: tuple[str, ...]) -> str | None:

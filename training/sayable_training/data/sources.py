@@ -35,11 +35,16 @@ def load_examples(source: Source | Sequence[Source] = BUNDLED) -> list[Example]:
 
 
 def write_examples(examples: Iterable[Example], path: Path) -> None:
-    """Write JSON Lines that both `load_examples` and TRL read. The file appears whole or not at all."""
+    """Write JSON Lines that both `load_examples` and TRL read."""
+    write_rows((example.as_row() for example in examples), path)
+
+
+def write_rows(rows: Iterable[object], path: Path) -> None:
+    """Write JSON Lines. The file appears whole or not at all."""
     path.parent.mkdir(parents=True, exist_ok=True)
     unfinished = path.with_name(f".{path.name}.tmp")
     with unfinished.open("w", encoding="utf-8") as file:
-        file.writelines(json.dumps(example.as_row(), ensure_ascii=False) + "\n" for example in examples)
+        file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
     unfinished.replace(path)
 
 

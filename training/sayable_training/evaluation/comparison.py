@@ -19,7 +19,7 @@ from sayable_training.evaluation.syntax import MissingParser
 from sayable_training.evaluation.verdict import caveats, judge
 from sayable_training.memo import Memo, cache_file
 from sayable_training.progress import Progress
-from sayable_training.responders import LocalAdapter, LocalBase, Responder, Sampling, ask
+from sayable_training.responders import LocalAdapter, LocalBase, Responder, Sampling, ask, read_labels
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,9 @@ def evaluate(
 ) -> Report:
     """Compare local adapters with their base. With `out`, write report.json and report.html there, over any older."""
     model = LocalBase(base)
-    return compare(base, model, {n: LocalAdapter(model, Path(p)) for n, p in adapters.items()}, examples, out, settings)
+    local = {name: LocalAdapter(model, Path(folder)) for name, folder in adapters.items()}
+    notes = [f"{name}: {line}" for name, folder in adapters.items() for line in read_labels(Path(folder))]
+    return compare(base, model, local, examples, out, settings, notes)
 
 
 def compare(
@@ -57,6 +59,7 @@ def compare(
     examples: Sequence[Example],
     out: Path | None = None,
     settings: Settings | None = None,
+    notes: Sequence[str] = (),
 ) -> Report:
     """`evaluate` for any models, such as those behind a URL."""
     settings = settings or Settings()
@@ -67,6 +70,7 @@ def compare(
         raise SayableError("there are no prompts to evaluate on.")
 
     run = _Run(settings, Memo(cache_file()))
+    run.notes += notes
     samples = {BASE: run.sample(BASE, base, prompts)}
     if settings.guidance:
         samples[PROMPTED] = run.sample(PROMPTED, base, prompts, settings.guidance)

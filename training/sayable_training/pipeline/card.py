@@ -13,6 +13,7 @@ from sayable_training.pipeline import processes
 from sayable_training.pipeline.stage import Job
 from sayable_training.pipeline.workspace import Record
 from sayable_training.progress import clock
+from sayable_training.responders import read_labels
 
 _LIBRARIES = ("sayable", "trl", "peft", "transformers", "torch")
 
@@ -30,6 +31,7 @@ def write_card(folder: Path, name: str, job: Job, records: Mapping[str, Record],
         f"A LoRA adapter that makes `{recipe.model}` write replies to be heard.",
         "## Data",
         _data(job),
+        *read_labels(folder),
         "## Recipe",
         "`sayable train recipe.yaml --out DIR` makes it again. Figures from training are means over the last steps.",
         _stages(records),

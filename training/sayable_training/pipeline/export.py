@@ -1,8 +1,14 @@
-"""Turns a stage's adapter into the one that is served."""
+"""Turns what the stages left into the folder that is served."""
 
 import json
+import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
+from sayable_training.pipeline.stage import KEPT
+from sayable_training.responders import LABELS, read_labels
+
+STAGES = "stages"
 _CONFIG, _WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
 
 
@@ -16,3 +22,12 @@ def export_adapter(source: Path, out: Path) -> None:
     if isinstance(config["target_modules"], list):
         config["target_modules"].sort()  # PEFT writes them in set order, and equal runs should give equal files
     (out / _CONFIG).write_text(json.dumps(config, indent=2, sort_keys=True) + "\n")
+
+
+def export_stages(folders: Mapping[str, Path], first_adapter: Path | None, out: Path) -> None:
+    """What the stages keep, and who labelled their preferences. That stays true of an adapter that is trained on."""
+    for name, folder in folders.items():
+        if (folder / KEPT).exists():
+            shutil.copytree(folder / KEPT, out / STAGES / name)
+    if labels := [line for folder in filter(None, [first_adapter, *folders.values()]) for line in read_labels(folder)]:
+        (out / LABELS).write_text("\n".join(labels) + "\n", encoding="utf-8")

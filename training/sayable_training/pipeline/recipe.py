@@ -17,6 +17,7 @@ from sayable.errors import SayableError
 from sayable_training.data import BUNDLED, HELD_OUT
 from sayable_training.pairs import DEFAULT_TEACHER
 from sayable_training.pipeline.stage import Settings, Stage
+from sayable_training.responders import DEFAULT_MODEL
 
 _BUNDLED_FOLDER = Path(__file__).parent.parent / "recipes"
 S = TypeVar("S", bound=Settings)
@@ -37,7 +38,7 @@ class Report(Settings):
 
 class Recipe(Settings):
     format: Literal[1] = 1
-    model: str = "HuggingFaceTB/SmolLM2-360M-Instruct"
+    model: str = DEFAULT_MODEL
     adapter: Path | None = None  # one to go on from
     data: str | Annotated[list[str], Field(min_length=1)] = BUNDLED
     held_out: NonNegativeFloat = HELD_OUT
@@ -64,7 +65,7 @@ def load_recipe(source: str, changes: Sequence[str] = ()) -> Recipe:
         _check_shape(fields, source)
     stages = {name: _stage(name, settings) for name, settings in fields["stages"].items() if settings is not False}
     recipe = _validate(Recipe, {**fields, "stages": stages}, "")
-    if not any(stage.makes_adapter for stage in stages.values()):
+    if not any(stage.makes_adapter or stage.makes_reward for stage in stages.values()):
         raise SayableError(f"{source} has no stage that trains an adapter. Add one, such as sft.")
     return recipe
 

@@ -3,6 +3,7 @@
 import gc
 import hashlib
 import os
+import shutil
 import time
 from contextlib import ExitStack
 from dataclasses import replace
@@ -15,11 +16,12 @@ from sayable_training.evaluation import Report, Settings, evaluate, print_report
 from sayable_training.pairs import open_teacher
 from sayable_training.pipeline import processes
 from sayable_training.pipeline.card import write_card
-from sayable_training.pipeline.export import export_adapter
+from sayable_training.pipeline.export import export_adapter, export_stages
 from sayable_training.pipeline.recipe import Recipe
-from sayable_training.pipeline.stage import ADAPTER, Job, Stage
+from sayable_training.pipeline.stage import ADAPTER, KEPT, Job, Stage
 from sayable_training.pipeline.workspace import Record, Workspace, read_record, write_record
 from sayable_training.progress import clock, say
+from sayable_training.responders import refuse_reward_model
 
 # Part of every stage's fingerprint. Raise it when a stage's folder changes form, so that older ones are not resumed.
 _WORK_FORMAT = 1
@@ -32,6 +34,8 @@ def prepare(recipe: Recipe) -> Job:
         raise SayableError("the report needs held-out prompts. Raise held_out, or skip it with report.prompts=0.")
     if recipe.adapter and not (recipe.adapter / "adapter_config.json").is_file():
         raise SayableError(f"{recipe.adapter} has no adapter_config.json. Give a folder that `sayable train` made.")
+    if recipe.adapter:
+        refuse_reward_model(recipe.adapter)
     open_teacher(recipe.teacher)
     job = Job(recipe, examples, held_out, recipe.adapter)
     for name, stage in recipe.stages.items():
@@ -66,7 +70,7 @@ def _run_stages(job: Job, workspace: Workspace) -> dict[str, Path]:
     fingerprint = _fingerprint_of_inputs(job)
     folders = {}
     for name, stage in job.recipe.stages.items():
-        fingerprint = digest(fingerprint, stage.model_dump(mode="json", exclude={"checkpoint_seconds"}))
+        fingerprint = digest(fingerprint, stage.fingerprint())
         folders[name] = workspace.folder / f"{name}-{fingerprint[:10]}"
         job = replace(job, name=name, folder=folders[name])
         processes.wait_for_all()
@@ -102,9 +106,13 @@ def _fingerprint_of_inputs(job: Job) -> str:
 
 def _finish(job: Job, folders: dict[str, Path], workspace: Workspace) -> None:
     adapters = {name: folder / ADAPTER for name, folder in folders.items() if job.recipe.stages[name].makes_adapter}
+    if not adapters:
+        _finish_reward_model(job, folders, workspace)
+        return
     *earlier, last = adapters
     result = workspace.fresh_result()
     export_adapter(adapters[last], result)
+    export_stages(folders, job.recipe.adapter, result)
     name = workspace.out.name
     compared = {f"after {stage}": adapters[stage] for stage in earlier if job.recipe.report.each_stage}
     report = _report(job, {**compared, "adapter": result}, result)
@@ -119,6 +127,14 @@ def _finish(job: Job, folders: dict[str, Path], workspace: Workspace) -> None:
         say(f"Read its replies in {workspace.out / 'report.html'}")
     if not report or report.verdicts["adapter"].push:
         say(f"To serve it: sayable adapters push NAME {workspace.out}")
+
+
+def _finish_reward_model(job: Job, folders: dict[str, Path], workspace: Workspace) -> None:
+    """A recipe that trains no adapter ends with its last reward model, which brings its own card."""
+    name = [name for name, stage in job.recipe.stages.items() if stage.makes_reward][-1]
+    shutil.copytree(folders[name] / KEPT, workspace.fresh_result(), dirs_exist_ok=True)
+    workspace.publish()
+    say(f"\nThe reward model is in {workspace.out}. To train against it: --set {name}.reuse={workspace.out}")
 
 
 def _report(job: Job, adapters: dict[str, Path], out: Path) -> Report | None:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 ADAPTER = "adapter"
 EXAMPLES = "examples.jsonl"
+KEPT = "kept"  # a folder that goes into the result, as stages/NAME
 
 Notes = dict[str, float]
 
@@ -48,8 +49,12 @@ class Stage(Settings):
     def check(self, job: Job) -> None:
         """Raise a SayableError for what would fail later. Called before any stage runs, so it loads no model."""
 
+    def fingerprint(self) -> object:
+        """JSON values that change whenever this stage's work would."""
+        return self.model_dump(mode="json", exclude={"checkpoint_seconds", "pass_tokens"})
+
     def run(self, job: Job) -> Notes:
-        """Write `ADAPTER`, `EXAMPLES` or anything else into `job.folder`. Returns figures for the card."""
+        """Write `ADAPTER`, `EXAMPLES`, `KEPT` or anything else into `job.folder`. Returns figures for the card."""
         raise NotImplementedError
 
     def hand_over(self, job: Job) -> Job:

@@ -22,6 +22,10 @@ _RESULT_FILES = {
     "recipe.yaml",
     "report.html",
     "report.json",
+    "labels.txt",
+    "stages",
+    "reward_model.json",
+    "head.safetensors",
     ".DS_Store",
 }
 

@@ -2,13 +2,13 @@
 
 import functools
 from collections.abc import Callable
-from statistics import fmean
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from sayable_training.data import Message
-from sayable_training.pipeline.lora_stage import LoraStage, RewardWeights, check_rewards, find_reward
+from sayable_training.pipeline.lora_stage import LoraStage, RewardWeights, check_rewards
+from sayable_training.pipeline.mixed_reward import MixedReward
 from sayable_training.pipeline.stage import Job, Notes
 from sayable_training.rewards import Attempt
 
@@ -76,16 +76,15 @@ class Grpo(LoraStage):
         }
 
     def _reward_function(self, job: Job) -> Callable[..., list[float | None]]:
-        rewards = [(find_reward(name, job), weight) for name, weight in self.reward.items()]
+        reward = MixedReward(self.reward, job)
 
         def weighted(log_metric: Callable[[str, float], None], **columns: Any) -> list[float | None]:
             rows = zip(*(columns[key] for key in ("text", "prompts", "reference", "cut_off")), strict=True)
             attempts = [Attempt(text, prompt, reference or None, cut_off) for text, prompt, reference, cut_off in rows]
-            log_metric("lists", fmean(attempt.score.has_list for attempt in attempts))
-            log_metric("words", fmean(attempt.score.words for attempt in attempts))
-            log_metric("ease", fmean(attempt.score.reading_ease or 0 for attempt in attempts))
-            parts = [[weight * value for value in reward(attempts)] for reward, weight in rewards]
-            return [sum(values) for values in zip(*parts, strict=True)]
+            totals, figures = reward(attempts)
+            for label, value in figures.items():
+                log_metric(label, value)
+            return list(totals)
 
         return weighted
 

@@ -1,0 +1,37 @@
+"""What the kinds of `sayable pairs` share: sources in, one file out, and a journal to resume from."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from sayable.errors import SayableError
+from sayable_training.progress import say
+
+
+def add_kind(kinds: Any, name: str, run: Callable[[argparse.Namespace], None], summary: str) -> argparse.ArgumentParser:
+    kind: argparse.ArgumentParser = kinds.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
+    kind.set_defaults(run_kind=run)
+    kind.add_argument("sources", nargs="+", metavar="IN", help="a file, a folder, a hub data set, or `bundled`")
+    kind.add_argument("--out", type=Path, required=True, help="the JSON Lines file to write")
+    kind.add_argument("--force", action="store_true", help="replace files that exist")
+    return kind
+
+
+def check_outputs(args: argparse.Namespace, *others: Path | None) -> None:
+    if args.out.suffix.lower() not in (".jsonl", ".ndjson", ".json"):
+        raise SayableError(f"{args.out} will hold JSON Lines, so end its name with .jsonl.")
+    taken = {Path(source).resolve() for source in args.sources}
+    for path in filter(None, (args.out, *others)):
+        if path.resolve() in taken or path.is_dir():
+            raise SayableError(f"{path} is a folder, or is named twice. Give each output a file of its own.")
+        if path.exists() and not args.force:
+            raise SayableError(f"{path} exists. Choose another name, or add --force.")
+        taken.add(path.resolve())
+
+
+def open_journal(out: Path) -> Path:
+    journal = out.with_name(f".{out.name}.progress")
+    if journal.exists():
+        say(f"Resuming from {journal}.")
+    return journal

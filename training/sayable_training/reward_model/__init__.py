@@ -1,0 +1,1 @@
+"""A reward learned from preference pairs: `scorer` is the model, `trainer` fits it, and `saved` is its folder."""
