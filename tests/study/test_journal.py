@@ -1,0 +1,94 @@
+import os
+
+import pytest
+
+from sayable.errors import SayableError
+from sayable_training.study.journal import open_journal, read_judgments
+from sayable_training.study.judgment import Reply
+from tests.study.studies import judgment, pair, write_lines
+
+FIRST, SECOND, THIRD = (judgment(pair(number), reason="clair, très\u2028net") for number in range(3))
+
+# As the first release wrote it. Every later one must read it.
+FORMAT_1 = (
+    '{"format": 1, "rater": "r1", "mode": "listen", "pair": {"prompt": [{"role": "user", "content": "Why?"}], '
+    '"a": {"text": "So.", "config": "x"}, "b": {"text": "**Thus.**", "config": "y", "repaired": "Thus."}, '
+    '"conversation": "c"}, "first": "b", "choice": "b", "margin": "slightly", "false_information": ["a"], '
+    '"reason": "clear", "trial": "t", "time": "2027-01-02T19:00:00+00:00", "seconds": 9.5, "voice": "v"}\n'
+)
+
+
+def test_format_1_opens(tmp_path):
+    (tmp_path / "old.jsonl").write_text(FORMAT_1)
+    [old] = read_judgments(tmp_path / "old.jsonl")
+    assert (old.chosen, old.flagged, old.reason) == (Reply("**Thus.**", "y", "Thus."), {Reply("So.", "x")}, "clear")
+
+
+def test_a_file_cut_at_any_byte_keeps_its_whole_lines(tmp_path, monkeypatch):
+    monkeypatch.setattr("sayable_training.study.journal.say", lambda message: None)
+    path = write_lines(tmp_path / "j.jsonl", [FIRST, SECOND])
+    data = path.read_bytes()
+    for end in range(data.index(b"\n"), len(data) - 1):
+        path.write_bytes(data[:end])
+        assert read_judgments(path) == [FIRST]
+
+
+@pytest.mark.parametrize(("cut", "filler", "kept"), [(1, b"", 2), (2, b"", 1), (90, b"", 1), (90, b"\0" * 90, 1)])
+def test_a_study_goes_on_after_a_torn_line(tmp_path, cut, filler, kept):
+    path = write_lines(tmp_path / "j.jsonl", [FIRST, SECOND])
+    path.write_bytes(path.read_bytes()[:-cut] + filler)
+    with open_journal(path) as journal:
+        journal.append(THIRD)
+    assert read_judgments(path) == [*[FIRST, SECOND][:kept], THIRD]
+
+
+def test_a_line_is_whole_when_it_is_synced_and_gone_if_that_fails(tmp_path, monkeypatch):
+    path, seen = tmp_path / "j.jsonl", []
+
+    def full_disk(descriptor):
+        seen.append(read_judgments(path))
+        raise OSError("No space left on device")
+
+    with open_journal(path) as journal:
+        journal.append(FIRST)
+        monkeypatch.setattr(os, "fsync", full_disk)
+        with pytest.raises(OSError, match="No space"):
+            journal.append(SECOND)
+    assert (seen, read_judgments(path)) == ([[FIRST, SECOND]], [FIRST])
+    assert path.stat().st_mode & 0o077 == 0
+
+
+def test_a_file_that_an_editor_replaced_still_gets_the_lines(tmp_path):
+    with open_journal(tmp_path / "j.jsonl") as journal:
+        write_lines(tmp_path / "edited", [FIRST]).replace(journal.path)
+        journal.append(SECOND)
+    assert read_judgments(journal.path) == [FIRST, SECOND]
+
+
+def test_one_study_writes_a_file_at_a_time(tmp_path):
+    path = tmp_path / "j.jsonl"
+    with open_journal(path), pytest.raises(SayableError, match="another study"), open_journal(path):
+        pass
+
+
+def test_joined_copies_count_once_however_they_were_saved(tmp_path):
+    path = write_lines(tmp_path / "j.jsonl", [FIRST, SECOND, FIRST])
+    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n\r\n"))
+    assert read_judgments(path) == [FIRST, SECOND]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"prompt": "Why?", "a": "x", "b": "y"}\n{"format": ', "line 1: not a judgment"),
+        ("my notes", "line 1: not valid JSON"),
+        (FORMAT_1[:50] + "\n" + FORMAT_1, "line 1: not valid JSON"),
+        (FORMAT_1 + FORMAT_1.replace('"format": 1', '"format": 2'), "line 2: a later Sayable"),
+        (FORMAT_1.replace("slightly", "hugely"), "line 1: .*hugely.*margin"),
+    ],
+)
+def test_any_other_fault_is_named_and_the_file_is_left_alone(tmp_path, text, message):
+    (tmp_path / "j.jsonl").write_text(text)
+    with pytest.raises(SayableError, match=message), open_journal(tmp_path / "j.jsonl"):
+        pass
+    assert (tmp_path / "j.jsonl").read_text() == text

@@ -1,0 +1,122 @@
+"""The judgments file: JSON Lines that only grow. Each line stands alone, so files can be joined or filtered."""
+
+import json
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import filelock
+import msgspec
+
+from sayable.errors import SayableError
+from sayable_training.data.fields import Row
+from sayable_training.data.files import READERS
+from sayable_training.progress import say
+from sayable_training.study.judgment import FORMAT, Judgment
+
+_OPENING = b'{"format": '
+
+
+def read_judgments(path: Path) -> list[Judgment]:
+    """Every judgment, once. It is safe while a study runs."""
+    return _parse(_whole_lines(path.read_bytes(), path), path)
+
+
+class Journal:
+    def __init__(self, path: Path, saved: list[Judgment]) -> None:
+        self.path, self.saved = path, saved
+        self._writing = threading.Lock()
+
+    def append(self, judgment: Judgment) -> None:
+        """When this returns, the judgment is on disk. When it raises, the file is as it was."""
+        line = json.dumps(msgspec.to_builtins(judgment)).encode() + b"\n"
+        # Opened each time: an editor may have replaced the file, and lines written to the old one would be lost.
+        with self._writing, open(self.path, "a+b", buffering=0, opener=_private) as file:
+            size = file.seek(0, os.SEEK_END)
+            file.seek(max(size - 1, 0))
+            if file.read(1) not in (b"", b"\n"):
+                line = b"\n" + line
+            try:
+                while line:
+                    line = line[file.write(line) :]
+                os.fsync(file.fileno())
+            except OSError:
+                file.truncate(size)
+                raise
+
+
+@contextmanager
+def open_journal(path: Path) -> Iterator[Journal]:
+    """The file with what it already holds, for this process alone to add to."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    real = path.resolve()
+    try:
+        lock = filelock.FileLock(real.with_name(f".{real.name}.lock")).acquire(blocking=False)
+    except filelock.Timeout:
+        raise SayableError(f"another study is writing to {path}. Stop it, or choose another --out.") from None
+    with lock:
+        with open(path, "a+b", opener=_private) as file:
+            file.seek(0)
+            data = file.read()
+            whole = _whole_lines(data, path)
+            saved = _parse(whole, path)  # first, so that a file of another kind is never cut
+            if len(whole) < len(data):
+                file.truncate(len(whole))
+        _sync_folder(real.parent)
+        yield Journal(path, saved)
+
+
+def _whole_lines(data: bytes, path: Path) -> bytes:
+    """Without a last line that was cut short. No rater was told that such a line had been saved."""
+    start = data.rfind(b"\n") + 1
+    last = data[start:]
+    # A power cut can leave zeros in place of the bytes.
+    if not last or not _OPENING.startswith(last.rstrip(b"\0")[: len(_OPENING)]):
+        return data
+    try:
+        json.loads(last.decode())
+    except (ValueError, RecursionError):
+        say(f"{path}: the last line was cut short while it was written, and is left out.")
+        return data[:start]
+    return data
+
+
+def _parse(data: bytes, path: Path) -> list[Judgment]:
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise SayableError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    unique: dict[tuple[str, ...], Judgment] = {}
+    for judgment in map(_judgment, READERS[".jsonl"](text, str(path))):
+        # Only an attention check is ever given to a rater twice.
+        key = (judgment.rater, judgment.mode, judgment.pair.id, judgment.trial if judgment.check else "")
+        unique.setdefault(key, judgment)
+    return list(unique.values())
+
+
+def _judgment(row: Row) -> Judgment:
+    version = row.value.get("format") if isinstance(row.value, dict) else None
+    if not isinstance(version, int):
+        raise SayableError(f"{row.place}: not a judgment. Judgments are what `sayable study serve` writes to --out.")
+    if version > FORMAT:
+        raise SayableError(f"{row.place}: a later Sayable wrote this, in format {version}. Upgrade to read it.")
+    try:
+        return msgspec.convert(row.value, Judgment)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise SayableError(f"{row.place}: {error}. Correct the line, or remove it.") from None
+
+
+def _private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
+
+
+def _sync_folder(folder: Path) -> None:
+    """A new file survives a power cut only once its folder is on disk too."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
