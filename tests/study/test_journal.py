@@ -7,7 +7,7 @@ from sayable_training.study.journal import open_journal, read_judgments
 from sayable_training.study.judgment import Reply
 from tests.study.studies import judgment, pair, write_lines
 
-FIRST, SECOND, THIRD = (judgment(pair(number), reason="clair, très\u2028net") for number in range(3))
+FIRST, SECOND, THIRD = (judgment(pair(number), reason="très\u2028{net} 👍", seconds=9.5) for number in range(3))
 
 # As the first release wrote it. Every later one must read it.
 FORMAT_1 = (
@@ -71,16 +71,21 @@ def test_one_study_writes_a_file_at_a_time(tmp_path):
         pass
 
 
-def test_joined_copies_count_once_however_they_were_saved(tmp_path):
+@pytest.mark.parametrize("ending", [b"\r\n\r\n", b"\r", b" "])
+def test_joined_copies_count_once_however_they_were_saved(tmp_path, ending):
     path = write_lines(tmp_path / "j.jsonl", [FIRST, SECOND, FIRST])
-    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n\r\n"))
-    assert read_judgments(path) == [FIRST, SECOND]
+    data = path.read_bytes().replace(b"}\n", b', "false_information": null}' + ending)
+    for mark in (b"", b"\xef\xbb\xbf"):
+        path.write_bytes(mark + data)
+        assert read_judgments(path) == [FIRST, SECOND]
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ('{"prompt": "Why?", "a": "x", "b": "y"}\n{"format": ', "line 1: not a judgment"),
+        (FORMAT_1.replace('"clear"', "clear").strip(), "line 1: not valid JSON"),
+        (FORMAT_1.replace("9.5", "NaN"), "line 1: .*seconds"),
         ("my notes", "line 1: not valid JSON"),
         (FORMAT_1[:50] + "\n" + FORMAT_1, "line 1: not valid JSON"),
         (FORMAT_1 + FORMAT_1.replace('"format": 1', '"format": 2'), "line 2: a later Sayable"),

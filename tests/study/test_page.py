@@ -84,12 +84,13 @@ def test_a_rater_listens_cant_choose_early_reloads_and_finishes(page, tmp_path):
         expect(choice).not_to_be_checked()
         look(page, "listen-locked")
 
-        press(page, "w")  # one reply, after which the question follows by itself
+        page.evaluate("void (window.setTimeout = () => 0)")  # until the reload, no clip follows by itself
+        press(page, "w")
         expect(heard).to_have_count(1)
         expect(choice).to_be_disabled()
         page.reload()
         expect(page.locator("#trial")).to_be_visible()
-        expect(page.locator(".heard .title").last).to_have_text("Reply 1")
+        expect(page.locator(".heard .title")).to_have_text("Reply 1")
         expect(choice).to_be_disabled()
         press(page, "Space")
         expect(choice).to_be_enabled()
@@ -103,8 +104,7 @@ def test_a_rater_listens_cant_choose_early_reloads_and_finishes(page, tmp_path):
         expect(page.locator("#count")).to_have_text("Pair 2 of 2")
         [first] = read_judgments(out)
         expect(choice).to_be_disabled()
-        expect(page.locator(".playing")).to_have_count(1)
-        expect(choice).to_be_enabled()
+        expect(choice).to_be_enabled()  # the second pair plays unasked
         choice.click()
         page.get_by_role("radio", name="Negligibly").click()
         page.get_by_label("Why is it better?").fill("much the same")

@@ -52,6 +52,12 @@ def test_rows_with_nothing_to_compare_are_counted_and_left_out(tmp_path, capsys)
     assert "1 seen before, 1 with an empty reply, 1 with the same reply twice" in capsys.readouterr().err
 
 
+def test_a_system_is_one_system_in_any_letter_case(tmp_path):
+    rows = [pair(0, configs=("Tuned", "base")), pair(1, configs=("tuned", "BASE"))]
+    found = load_pairs(write_lines(tmp_path / "pairs.jsonl", rows))
+    assert [(one.a.config, one.b.config) for one in found] == [("Tuned", "base")] * 2
+
+
 def test_repair_changes_what_is_presented_and_keeps_the_text(tmp_path):
     [found] = load_pairs(write_lines(tmp_path / "pairs.jsonl", [pair(a="Use **red**.")]), repair=True)
     assert (found.a.text, found.a.presented, found.a.config) == ("Use **red**.", "Use red.", "tuned + repair")

@@ -56,8 +56,7 @@ def test_holm_matches_statsmodels():
     assert holm(values) == pytest.approx(multitest.multipletests(values, method="holm")[1])
 
 
-def test_alpha_matches_krippendorffs_worked_example_with_missing_answers():
-    # From "Computing Krippendorff's Alpha-Reliability" (2011), where nominal alpha is 0.743.
+def test_alpha_matches_the_textbook_example_with_missing_answers():
     units = ["111", "2232", "3333", "3333", "2222", "1234", "4444", "1121", "2222", "555", "11", "3"]
     assert round(agreement(units).krippendorff_alpha, 3) == 0.743
 
@@ -117,7 +116,7 @@ def test_a_grid_is_ranked_and_its_matchups_are_adjusted(report):
     results = report(grid, "--json")["modes"]["listen"]
     assert list(results["systems"]) == names
     assert [(one["p_adjusted"], one["winner"]) for one in results["matchups"]] == [(pytest.approx(6 / 64), None)] * 6
-    assert "s2 vs s4" in report(grid)
+    assert "#2 vs #4" in report(grid)
 
 
 def test_ratings_compare_listening_with_reading(report):
@@ -133,7 +132,7 @@ def test_ratings_compare_listening_with_reading(report):
     assert [length["listen_minus_read"][key] for key in ("low", "high")] == pytest.approx(changes.tconfint_mean())
     assert length["systems"]["tuned"]["read"]["value"] == pytest.approx(np.mean(scores["read"][::2]))
     assert [results["judgments"] for results in found["modes"].values()] == [15, 15]
-    assert "Listening minus reading" in report(judgments)
+    assert f"{length['listen_minus_read']['value']:.2f} ±" in report(judgments)
 
 
 def test_raters_who_fail_their_checks_are_left_out(report):

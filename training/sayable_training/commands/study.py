@@ -82,7 +82,8 @@ def _serve(args: argparse.Namespace) -> None:
     def announce(port: int) -> None:
         host = socket.gethostname() if args.host in ("", "0.0.0.0", "::") else args.host
         url = f"http://{f'[{host}]' if ':' in host else host}:{port}/"
-        say(f"{len(pairs)} pairs. Judgments go to {out}, which holds {len(journal.saved)}.")
+        systems = {reply.config for pair in pairs for reply in (pair.a, pair.b)}
+        say(f"{len(pairs)} pairs from {len(systems)} systems. Judgments go to {out}, which holds {len(journal.saved)}.")
         say(f"Raters open {url}{f' and give the key in {KEY_VARIABLE}' if key else ''}. Ctrl-C stops the study.")
 
     async def serve(audio: Audio | None) -> None:

@@ -16,7 +16,7 @@ from sayable_training.data.files import READERS
 from sayable_training.progress import say
 from sayable_training.study.judgment import FORMAT, Judgment
 
-_OPENING = b'{"format": '
+_OPENING = '{"format": '
 
 
 def read_judgments(path: Path) -> list[Judgment]:
@@ -70,17 +70,24 @@ def open_journal(path: Path) -> Iterator[Journal]:
 
 def _whole_lines(data: bytes, path: Path) -> bytes:
     """Without a last line that was cut short. No rater was told that such a line had been saved."""
-    start = data.rfind(b"\n") + 1
-    last = data[start:]
-    # A power cut can leave zeros in place of the bytes.
-    if not last or not _OPENING.startswith(last.rstrip(b"\0")[: len(_OPENING)]):
+    start = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
+    last = data[start:].rstrip(b"\0")  # a power cut can leave zeros in place of the bytes
+    if start == len(data) or not _is_cut_short(last.decode(errors="replace")):
         return data
+    say(f"{path}: the last line was cut short while it was written, and is left out.")
+    return data[:start]
+
+
+def _is_cut_short(line: str) -> bool:
+    """Not so for a whole line with a slip of editing in it, which is reported and never dropped."""
     try:
-        json.loads(last.decode())
+        json.JSONDecoder().raw_decode(line)
+    except json.JSONDecodeError as error:
+        runs_out = error.pos == len(line) or error.msg.startswith("Unterminated") or not line.rstrip().endswith("}")
+        return runs_out and _OPENING.startswith(line[: len(_OPENING)])
     except (ValueError, RecursionError):
-        say(f"{path}: the last line was cut short while it was written, and is left out.")
-        return data[:start]
-    return data
+        return False
+    return False
 
 
 def _parse(data: bytes, path: Path) -> list[Judgment]:
@@ -89,7 +96,7 @@ def _parse(data: bytes, path: Path) -> list[Judgment]:
     except UnicodeDecodeError:
         raise SayableError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     unique: dict[tuple[str, ...], Judgment] = {}
-    for judgment in map(_judgment, READERS[".jsonl"](text, str(path))):
+    for judgment in map(_judgment, READERS[".jsonl"](text.replace("\r\n", "\n").replace("\r", "\n"), str(path))):
         # Only an attention check is ever given to a rater twice.
         key = (judgment.rater, judgment.mode, judgment.pair.id, judgment.trial if judgment.check else "")
         unique.setdefault(key, judgment)
@@ -97,13 +104,17 @@ def _parse(data: bytes, path: Path) -> list[Judgment]:
 
 
 def _judgment(row: Row) -> Judgment:
-    version = row.value.get("format") if isinstance(row.value, dict) else None
+    # A table library writes null for each field that a line leaves out.
+    fields = (
+        {name: value for name, value in row.value.items() if value is not None} if isinstance(row.value, dict) else {}
+    )
+    version = fields.get("format")
     if not isinstance(version, int):
         raise SayableError(f"{row.place}: not a judgment. Judgments are what `sayable study serve` writes to --out.")
     if version > FORMAT:
         raise SayableError(f"{row.place}: a later Sayable wrote this, in format {version}. Upgrade to read it.")
     try:
-        return msgspec.convert(row.value, Judgment)
+        return msgspec.convert(fields, Judgment)
     except (msgspec.ValidationError, UnicodeError) as error:
         raise SayableError(f"{row.place}: {error}. Correct the line, or remove it.") from None
 

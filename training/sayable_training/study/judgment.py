@@ -1,9 +1,9 @@
 """What a study asks, and the record of one answer. Users store these records: change them only with a new FORMAT."""
 
 from functools import cached_property
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from sayable_training.data.example import Message, digest
 
@@ -88,7 +88,7 @@ class Judgment(Struct, frozen=True, omit_defaults=True, kw_only=True):
     check: Check | None = None
     trial: str = ""
     time: str = ""
-    seconds: float | None = None
+    seconds: Annotated[float, Meta(ge=0, le=1e9)] | None = None
     voice: str | None = None
     labelled_by: str | None = None  # for a record that no rater made, such as "rule" or a model's name
 

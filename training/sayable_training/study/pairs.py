@@ -22,14 +22,16 @@ _CONFIG = ("config", "model", "system", "name")
 def load_pairs(path: Path, columns: Sequence[str] | None = None, repair: bool = False) -> list[Pair]:
     """`columns` names the two fields that hold the replies, where they aren't `a` and `b` or TRL's."""
     pairs: dict[str, Pair] = {}
+    systems: dict[str, str] = {}  # each as it was first spelled, or "Base" and "base" would split their votes
     left_out: Counter[str] = Counter()
     for row in read_rows(path):
         try:
             pair = _pair(row, columns)
         except BadRow as error:
             raise SayableError(f"{row.place}: {error}.") from None
-        if repair:
-            pair = Pair(pair.prompt, _repaired(pair.a), _repaired(pair.b), pair.conversation)
+        replies = [Reply(one.text, systems.setdefault(one.config.casefold(), one.config)) for one in (pair.a, pair.b)]
+        a, b = map(_repaired, replies) if repair else replies
+        pair = Pair(pair.prompt, a, b, pair.conversation)
         if not (pair.a.presented.strip() and pair.b.presented.strip()):
             left_out["with an empty reply"] += 1
         elif pair.a.presented.split() == pair.b.presented.split():

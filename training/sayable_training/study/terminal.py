@@ -1,6 +1,8 @@
 """The report as text."""
 
+import io
 import re
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 
 from rich import box
@@ -16,10 +18,13 @@ from sayable_training.study.report import Report, Results
 _TITLES = {"listen": "Listening", "read": "Reading"}
 _MATCHUPS_IN_FULL = 3
 _LOG_WIDTH = 200
-_TALLY_COLUMNS = ("Win", "Tie", "Loss", "Wins, no ties", "p", "Cohen's h")
+_SHORT_NAMES = {"helpfulness": "helpful", "informativeness": "inform.", "understandability": "underst."}
+_TALLY_COLUMNS = ("n", "Win", "Tie", "Loss", "Wins, no ties", "p", "h")
 
 
 def print_report(report: Report) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a rater's name may be in any script
     console = Console(highlight=False)
     if not console.is_terminal:
         console.width = _LOG_WIDTH
@@ -29,19 +34,28 @@ def print_report(report: Report) -> None:
         parts += _results(results)
     if report.ratings:
         parts += _ratings(report.ratings)
-    for part in [*parts, _raters(report), _text("Brackets hold 95% intervals.", "dim")]:
+    for part in [
+        *parts,
+        _raters(report),
+        _text("Brackets and ± give 95% intervals. p is exact for wins, and h is against chance.", "dim"),
+    ]:
         console.print(part)
 
 
 def _results(results: Results) -> list[Text | Table]:
     parts: list[Text | Table] = []
-    if len(results.systems) > 2:
-        parts.append(_tallies("Against all others", results.systems))
+    # A grid's systems have long names, so its matchups go by rank.
+    ranks = {name: f"#{rank}" for rank, name in enumerate(results.systems, 1)}
+    if len(ranks) > 2:
+        ranked = {f"{ranks[name]} {name}": tally for name, tally in results.systems.items()}
+        parts.append(_tallies("Against all others", ranked))
     if len(results.matchups) <= _MATCHUPS_IN_FULL:
         for matchup in results.matchups:
-            parts += [Text(), _verdict(matchup), _length(matchup), _controls(matchup)]
+            parts += [Text(), _verdict(matchup), _record(matchup), *_length(matchup), _controls(matchup)]
     else:
-        parts.append(_tallies("Matchup", {f"{one.system} vs {one.other}": one.overall for one in results.matchups}))
+        places = {name: place for place, name in enumerate(ranks)}
+        met = sorted(results.matchups, key=lambda one: (places[one.system], places[one.other]))
+        parts.append(_tallies("Matchup", {f"{ranks[one.system]} vs {ranks[one.other]}": one.overall for one in met}))
         parts += [_verdict(matchup) for matchup in results.matchups if matchup.winner]
         parts.append(_text("Matchups with no verdict here have no clear winner. --json has every control for each."))
     parts.append(_tallies("Bias", {"The shorter reply": results.shorter_wins, "The first reply": results.first_wins}))
@@ -63,21 +77,29 @@ def _verdict(matchup: Matchup) -> Text:
     return _text(f"{matchup.winner} is preferred to {loser} {evidence}.", "bold green")
 
 
-def _length(matchup: Matchup) -> Text:
+def _record(matchup: Matchup) -> Text:
+    one = matchup.overall
+    effect = "" if one.h is None else f" Cohen's h is {one.h:.3f} ({one.h_low:.2f} to {one.h_high:.2f})."
+    return _text(f"{matchup.system} won {one.wins}, tied {one.ties} and lost {one.losses}.{effect}")
+
+
+def _length(matchup: Matchup) -> list[Text]:
     direction = "shorter" if matchup.word_gap < 0 else "longer"
-    text = f"{matchup.system} is {abs(matchup.word_gap):.1f} words {direction} on average."
+    lines = [f"{matchup.system} is {abs(matchup.word_gap):.1f} words {direction} on average."]
     if one := matchup.length_correlation:
-        text += f" Its extra words against its votes: r {one.r:.2f} ({one.low:.2f} to {one.high:.2f}), p {_p(one.p)}."
-    return _text(text)
+        lines.append(
+            f"Its extra words against its votes: r {one.r:.2f} ({one.low:.2f} to {one.high:.2f}), p {_p(one.p)}."
+        )
+    return [_text(line) for line in lines]
 
 
 def _controls(matchup: Matchup) -> Table:
     rows = {
         "All judgments": matchup.overall,
-        "Neither flagged false": matchup.neither_false,
-        "Both or neither flagged": matchup.equally_factual,
-        f"Lengths within {MATCHED_WORDS} words": matchup.length_matched,
-        "Ties go to the choice": matchup.forced_choice,
+        "Neither false": matchup.neither_false,
+        "Equally factual": matchup.equally_factual,
+        f"Within {MATCHED_WORDS} words": matchup.length_matched,
+        "Forced choice": matchup.forced_choice,
         "One vote a prompt": matchup.by_prompt,
     }
     return _tallies(f"{matchup.system} vs {matchup.other}", rows)
@@ -87,10 +109,9 @@ def _tallies(title: str, tallies: Mapping[str, Tally]) -> Table:
     rows = []
     for name, one in tallies.items():
         counts = (one.wins, one.ties, one.losses)
-        cells = [f"{count} {count / sum(counts):4.0%}" if any(counts) else "0" for count in counts]
+        cells = [str(sum(counts)), *(f"{count / sum(counts):.0%}" for count in counts if any(counts))]
         if one.share is not None:
-            share = f"{one.share:.1%} ({one.low:.1%} to {one.high:.1%})"
-            cells += [share, _p(one.p), f"{one.h:.3f} ({one.h_low:.2f} to {one.h_high:.2f})"]
+            cells += [f"{one.share:.1%} ({one.low:.0%}-{one.high:.0%})", _p(one.p), f"{one.h:.3f}"]
         rows.append([name, *cells])
     return _table((title, *_TALLY_COLUMNS), rows)
 
@@ -111,8 +132,8 @@ def _ratings(ratings: Mapping[str, Rating]) -> list[Table]:
         if mean
     ]
     return [
-        _table(("Rating, 0 to 2", "Listening", "Reading", "Listening minus reading", "p"), overall),
-        _table(("Ratings by system", *ratings), by_system),
+        _table(("Rating, 0 to 2", "Listening", "Reading", "Difference", "p"), overall),
+        _table(("By system", *(_SHORT_NAMES.get(name, name) for name in ratings)), by_system),
     ]
 
 
@@ -132,7 +153,7 @@ def _raters(report: Report) -> Table:
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 1))
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for number, title in enumerate(header):
         table.add_column(_text(title), justify="right" if number else "left", overflow="fold")
     for row in rows:
@@ -146,7 +167,7 @@ def _text(text: str, style: str = "") -> Text:
 
 
 def _mean(mean: Estimate | None) -> str:
-    interval = f" ({mean.low:.2f} to {mean.high:.2f})" if mean and mean.low is not None else ""
+    interval = f" ±{mean.value - mean.low:.2f}" if mean and mean.low is not None else ""
     return _number(_value(mean)) + interval
 
 
