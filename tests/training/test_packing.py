@@ -15,6 +15,7 @@ from tests.support.tiny_model import make_tiny_model
 
 # Padded on both sides, as GRPO does. The rows share openings, and two of them are equal.
 TOKENS = torch.tensor([[1, 1, 5, 6, 7, 8, 9], [1, 5, 6, 7, 20, 1, 1], [1, 1, 5, 6, 7, 8, 9], [9, 5, 6, 7, 8, 1, 1]])
+LOGGED = ("entropy", "mean_logits", "is_top1")
 
 
 @given(st.lists(st.lists(st.integers(0, 2), min_size=1, max_size=6), min_size=1, max_size=6))
@@ -28,13 +29,14 @@ def test_each_distinct_opening_is_packed_once_and_rows_come_back(rows):
 def log_probs_and_gradients(base, is_packed):
     torch.manual_seed(0)
     model = get_peft_model(base.cpu(), LoraConfig(target_modules="all-linear", init_lora_weights=False))
-    add_fused_lm_head(model.get_base_model(), outputs=("log_probs", "entropy"))
+    add_fused_lm_head(model.get_base_model(), 0.7, outputs=("log_probs", *LOGGED))
     if is_packed:
-        use_packed_loss(model)
+        use_packed_loss(model, 0.7)
     labels = TOKENS.masked_fill((TOKENS == 1) | (torch.arange(7) < 3), -100)
     output = model(input_ids=TOKENS, attention_mask=(TOKENS != 1).long(), labels=labels, fused_lm_head=True)
     (output.log_probs * torch.arange(1, 5)[:, None]).sum().backward()
-    return [output.log_probs, output.entropy, output.loss, *(p.grad for p in model.parameters() if p.requires_grad)]
+    figures = [output[name] for name in ("log_probs", "label_mask", *LOGGED)]
+    return [*figures, *(p.grad for p in model.parameters() if p.requires_grad)]
 
 
 @pytest.mark.parametrize("plain_up_to", [0, 384], ids=["fused attention", "plain attention"])

@@ -21,7 +21,7 @@ from sayable_training.generation import encode
 from sayable_training.models import Model, load_model, load_tokenizer, without_input_casts
 from sayable_training.pipeline.lora_stage import LoraStage
 from sayable_training.pipeline.monitor import Monitor, latest_checkpoint
-from sayable_training.pipeline.packed_loss import use_packed_loss
+from sayable_training.pipeline.packed_loss import packs_loss, use_packed_loss
 from sayable_training.pipeline.stage import ADAPTER, Job, Notes
 from sayable_training.progress import say
 
@@ -110,8 +110,9 @@ class Session:
         """Recomputing activations costs a third more time, so it is on only where the largest batch may not fit."""
         config = self.model.config.get_text_config()
         prompt_tokens = max(self._prompt_lengths, default=0)
-        # Replies share their prompt except in attention, which is about a third of what a token keeps.
-        tokens = self.examples_a_process * (prompt_tokens * (2 + replies) / 3 + replies * reply_tokens)
+        # Packed replies share their prompt except in attention, which is about a third of what a token keeps.
+        prompts = (2 + replies) / 3 if packs_loss(self.model) else replies
+        tokens = self.examples_a_process * (prompts * prompt_tokens + replies * reply_tokens)
         needed = tokens * config.num_hidden_layers * 24 * config.hidden_size * self.model.dtype.itemsize
         if self._is_on_cpu:
             available = _free_memory() / int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
@@ -121,7 +122,8 @@ class Session:
 
     def train(self, trainer: transformers.Trainer, shown: dict[str, str]) -> Notes:
         """Run a TRL trainer, from its last checkpoint if it has one. `shown` labels the logged figures to show."""
-        use_packed_loss(self.model)
+        if packs_loss(self.model):
+            use_packed_loss(self.model, getattr(trainer, "temperature", 1.0))
         monitor = Monitor(self.job.name, shown, self.stage.checkpoint_seconds)
         trainer.remove_callback(transformers.PrinterCallback)
         trainer.add_callback(monitor)
