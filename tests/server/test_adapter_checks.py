@@ -51,6 +51,7 @@ def check(tmp_path_factory, base):
         ({"peft_type": "IA3"}, "Only LoRA"),
         ({"task_type": "SEQ_CLS"}, "CAUSAL_LM"),
         ({"r": "eight"}, r"\$.r"),
+        ({"lora_alpha": float("nan")}, "lora_alpha"),
         ({"r": 4}, "has rank 2"),
         ({"use_dora": True}, "use_dora"),
         ({"bias": "all"}, "bias"),

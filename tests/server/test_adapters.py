@@ -145,6 +145,16 @@ def test_adapters_come_back_after_the_engine_or_the_gateway_restarts(own_engine,
         assert served(server, "voice") == 404
 
 
+def test_an_engine_that_comes_back_with_another_model_gets_none_of_the_old_adapters(server, own_engine, lora):
+    server.push("voice", lora(1))
+    own_engine.stop()
+    own_engine.model = "other/base"
+    own_engine.start()
+    eventually(lambda: served(server, "other/base") == "other/base")
+    assert served(server, "voice") == 404
+    assert own_engine.adapters == {}
+
+
 def test_two_gateways_share_a_store(server, own_engine, lora, tmp_path):
     with serve(tmp_path, "--upstream", own_engine.url) as twin, ThreadPoolExecutor() as pool:
         pushes = [pool.submit((server, twin)[seed % 2].push, "voice", lora(seed)) for seed in range(6)]

@@ -30,10 +30,13 @@ def wire(script):
 
 
 def relayed(data, *, size=None, sentences=False, details=False):
+    size = size or len(data) or 1
+    return relayed_reads([data[start : start + size] for start in range(0, len(data), size)], sentences, details)
+
+
+def relayed_reads(reads, sentences=False, details=False):
     style = Style(speech=True, repair=True, sentences=sentences, details=details)
     relay = Relay(Completion("voice", style), wants_usage=False)
-    size = size or len(data) or 1
-    reads = [data[start : start + size] for start in range(0, len(data), size)]
     return events(b"".join(relay.feed(read) for read in [*reads, b""] if not relay.done))
 
 
@@ -56,6 +59,29 @@ def test_the_text_is_the_same_however_the_bytes_arrive(text, size, sentences, li
 def test_any_stream_ends_in_done_or_an_error(script):
     last = relayed(wire(b"data: " + step + b"\n" if isinstance(step, bytes) else step for step in script))[-1]
     assert last == "[DONE]" or last["error"]["type"] == "server_error"
+
+
+tokens = st.sampled_from(["Hi", " there. ", "**", "\n- ", '"', "\\", '"content":"x"', "é", "\0text\0"])
+steps = st.one_of(
+    tokens.map(chunk),
+    tokens.map(lambda text: wire([chunk(text), chunk(text)])),
+    tokens.map(lambda text: chunk(text, logprobs={"content": [text]})),
+    tokens.map(lambda text: chunk(text, reasoning=text)),
+    tokens.map(lambda text: chunk(text, tool_calls=CALL)),
+    tokens.map(lambda text: chunk(text, index=1)),
+    tokens.map(lambda text: {"content": text} | chunk("same")),
+    tokens.map(lambda text: chunk(text) | {"usage": {"total_tokens": 1}}),
+)
+
+
+@given(st.lists(steps | tokens.map(chunk), min_size=1), st.booleans())
+def test_the_shortcut_for_plain_tokens_changes_nothing(script, sentences):
+    script = [*script, chunk("end", finish="stop"), DONE]
+    one_by_one = relayed_reads([wire([step]) for step in script], sentences)
+    at_once = relayed(wire(script), sentences=sentences)
+    assert [deltas(one_by_one, index) for index in (0, 1)] == [deltas(at_once, index) for index in (0, 1)]
+    assert len(one_by_one) == len(at_once)
+    assert {chunk["model"] for chunk in one_by_one[:-1]} == {"voice"}
 
 
 def test_held_text_gets_its_own_chunk_before_a_tool_call():

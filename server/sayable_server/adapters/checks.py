@@ -30,17 +30,19 @@ _UNSUPPORTED = (
 )
 # The other ways to initialise an adapter also change the base model's weights.
 _PLAIN_INITS = ("true", "false", "gaussian", "eva", "orthogonal", "mica", "lora_ga")
+_Alpha = Annotated[float, msgspec.Meta(ge=-1e6, le=1e6)]
 
 
 class _Config(msgspec.Struct):
     r: Annotated[int, msgspec.Meta(ge=1)]
-    lora_alpha: float
+    lora_alpha: _Alpha
     target_modules: list[str] | str | None
     task_type: str | None = None
     base_model_name_or_path: str | None = None
     bias: str = "none"
     init_lora_weights: bool | str = True
     rank_pattern: dict[str, int] | None = None
+    alpha_pattern: dict[str, _Alpha] | None = None
     target_parameters: list[str] | None = None
 
 
@@ -89,7 +91,7 @@ def _read_config(file: BinaryIO) -> dict[str, Any]:
 
 def _check_config(fields: dict[str, Any]) -> _Config:
     if fields.get("peft_type") != "LORA":
-        raise broken(f"Only LoRA adapters can be served, and this one's peft_type is {fields.get('peft_type')}.")
+        raise broken(f"Only LoRA adapters can be served, and this one's peft_type is {fields.get('peft_type')!r}.")
     try:
         config = msgspec.convert(fields, _Config)
     except msgspec.ValidationError as error:

@@ -97,7 +97,8 @@ class ChatCall:
             if request.stream:
                 await start_response(self.send, 200, _STREAM_HEADERS | headers)
                 self.relay = Relay(completion, wants_usage=request.wants_usage)
-                await self._stream(self.upstream.content, self.relay)
+                # In a task of its own, each token wakes one coroutine and not this whole chain of them.
+                await asyncio.create_task(self._stream(self.upstream.content, self.relay))
             else:
                 await send_json(self.send, 200, _repaired(await self.upstream.read(), completion), headers)
         except aiohttp.ClientError:

@@ -1,6 +1,7 @@
 """Turns the engine's event stream into the caller's. Bytes in, bytes out, and no I/O: this runs for every token."""
 
 from sayable_server.chat.reply import Completion, Reply, calls_tool
+from sayable_server.chat.template import Template
 from sayable_server.engine.failures import broken_reply, reported
 from sayable_server.errors import ApiError
 from sayable_server.settings import MEGABYTE
@@ -11,7 +12,7 @@ _ENVELOPE = ("id", "object", "created", "model")
 
 
 class Relay:
-    __slots__ = ("_completion", "_last_chunk", "_out", "_partial_line", "_wants_usage", "done", "error")
+    __slots__ = ("_completion", "_last_chunk", "_out", "_partial_line", "_template", "_wants_usage", "done", "error")
 
     def __init__(self, completion: Completion, *, wants_usage: bool) -> None:
         self._completion = completion
@@ -19,17 +20,24 @@ class Relay:
         self._partial_line = b""
         self._last_chunk: Json = {}
         self._out: list[bytes] = []
+        self._template: Template | None = None
         self.done = False
         self.error: ApiError | None = None
 
     def feed(self, data: bytes) -> bytes:
         """Everything to send for one read from the engine. An empty read means that the engine's stream is over."""
+        template = self._template
+        if template is not None and not self._partial_line and (ready := template.relay(data)) is not None:
+            return ready
+        starts_event = not self._partial_line
         lines = (self._partial_line + (data or b"\n")).split(b"\n")
         self._partial_line = lines.pop()
         try:
             for line in lines:
                 if line.startswith(b"data:") and not self.done:
                     self._event(line[5:])
+            if template is None and starts_event and len(lines) == 2 and data.endswith(b"\n\n"):
+                self._learn_template(data)
         except ApiError as error:
             return self.fail(error)
         except (ValueError, LookupError, TypeError, AttributeError):
@@ -49,6 +57,11 @@ class Relay:
         self._out.append(event(error.body()))
         self.done, self.error = True, error
         return self._take()
+
+    def _learn_template(self, data: bytes) -> None:
+        replies = self._completion.replies
+        if data.startswith(b"data:") and self._completion.choices == len(replies) == 1:
+            self._template = Template.learn(data, next(iter(replies.values())), self._completion.model)
 
     def _take(self) -> bytes:
         ready = b"".join(self._out)
@@ -120,6 +133,8 @@ class Relay:
         return {name: self._last_chunk[name] for name in _ENVELOPE if name in self._last_chunk} | {"choices": [choice]}
 
     def _end(self) -> None:
+        if not self._completion.replies:
+            raise broken_reply("ended its stream with no reply")
         # Some servers never give a finish reason, and LiveKit emits its last tool call only on one.
         for index, reply in self._completion.replies.items():
             if reply.finish_reason is None:

@@ -20,6 +20,8 @@ def main() -> None:
     parser.add_argument("--max-num-seqs", type=_positive, default=16, help="replies that run at once (default: 16)")
     parser.add_argument("--prefix-cache-mb", type=int, default=1024, help="memory for past turns (default: 1024)")
     args = parser.parse_args()
+    # By default torch's threads spin for long while they wait, which is many times slower once a core is shared.
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
     try:
         app = _load(args)
     except (SayableError, OSError, ValueError) as error:

@@ -11,7 +11,7 @@ def fastest_dtype(device: torch.device) -> torch.dtype:
 
 
 def prepack(layer: torch.nn.Linear) -> None:
-    """On x86, lay a weight out for oneDNN once. Left alone, it does so on every call, which costs more than the sums."""
+    """On x86, lay a weight out for oneDNN once. It would do so on every call, which costs more than the sums."""
     weight = layer.weight.detach()
     is_x86 = weight.is_cpu and torch.cpu._is_avx2_supported() and torch.backends.mkldnn.is_available()
     is_native = weight.dtype == torch.float32 or (weight.dtype == torch.bfloat16 and _cpu_has_bfloat16())

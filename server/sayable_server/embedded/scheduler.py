@@ -47,7 +47,11 @@ class Scheduler:
         logits = self._model.logits([Work(tokens, sequence.memory, sequence.lora) for sequence, tokens in planned])
         for (sequence, _), row in zip(planned, logits, strict=True):
             if len(sequence.memory.tokens) >= len(sequence.prompt):
-                sequence.advance(row)
+                try:
+                    sequence.advance(row)
+                except Exception as error:  # One request's odd settings must not end the others' replies.
+                    sequence.over = True
+                    sequence.deliver(unexpected(error))
 
     def _plan(self) -> list[tuple[Sequence, list[int]]]:
         planned = [(sequence, sequence.unread()) for sequence in self.running if sequence.generated]

@@ -117,6 +117,8 @@ class Engine:
         status, body = await self._get("/v1/models")
         if status in (401, 403):
             raise _Unfit("refuses this server's key. Set SAYABLE_UPSTREAM_KEY")
+        if status == 429 and self.models:
+            return list(self.models.values())  # A hosted API may tire of being asked, and still serve.
         if status >= 500:
             raise _Unfit(f"answers with status {status}")
         try:
