@@ -8,6 +8,8 @@ from sayable_training.data import load_examples, split
 from sayable_training.evaluation import Settings, evaluate, markdown_table
 from sayable_training.evaluation.syntax import load_parser
 from tests.support.chat_server import chat_server
+from tests.support.fake_engine import MODEL, FakeEngine, plain
+from tests.support.servers import serve
 from tests.support.tiny_model import make_tiny_model
 
 pytestmark = pytest.mark.slow  # similarity is measured by a real encoder
@@ -86,6 +88,14 @@ def test_replies_are_reused_until_something_that_changes_them_changes(run, serve
     assert models_asked("voice", "--max-tokens", "99") == {"small", "voice"}
     server.reply = lambda request: "New weights." if request["model"] == "voice" else reply(request)
     assert models_asked("voice") == {"voice"}
+
+
+def test_behind_sayables_own_server_the_raw_reply_is_measured(tmp_path, data):
+    with FakeEngine(loads_adapters=False) as engine, serve(tmp_path / "server", "--upstream", engine.url) as gateway:
+        engine.response = (200, plain({"content": REPLIES["small"][0]}))
+        assert main(["eval", "--url", gateway.url, "--data", str(data), "--limit", "2", *FAST]) == 0
+    report = json.loads((tmp_path / "eval-1/report.json").read_text())
+    assert (report["base_model"], report["results"]["base"]["estimates"]["lur"]["value"]) == (MODEL, 1)
 
 
 def test_a_report_is_not_replaced_unasked(run, capsys):

@@ -123,6 +123,8 @@ def verdict(count=200, **changes):
     [
         ({}, "push", "Lists (LUR): 0.0%, against 50.0%"),
         ({"obeys": (0.75, 0.8)}, "push", "Lists"),
+        ({"reading_ease": (75, 90)}, "push", "Lists"),
+        ({"reading_ease": (45, 60)}, "do not push", "Reading ease"),
         ({"lur": (0.3, 0.5)}, "do not push", "at most 16.7%"),
         ({"cut_off": (0.3, 0.4)}, "do not push", "Cut off"),
         ({"similarity": (0.543, 0.598)}, "do not push", "Similarity to reference"),

@@ -4,6 +4,8 @@ import sys
 import threading
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from sayable.cli import main
 from sayable_training.data import Example, load_examples
@@ -42,6 +44,31 @@ QUESTION = [{"role": "user", "content": "I lost my card. My secret word is marzi
 )
 def test_numbers_are_compared_by_value(text, other, missing):
     assert sorted(missing_numbers(text, other)) == missing
+
+
+NUMBER_PARTS = [
+    "1",
+    "20",
+    "000",
+    "٣",
+    "one",
+    "five",
+    "twenty",
+    "million",
+    "third",
+    "point",
+    " ",
+    " ",
+    ",",
+    ".",
+    "-",
+    ":",
+]
+
+
+@given(st.lists(st.sampled_from(NUMBER_PARTS)).map("".join) | st.text())
+def test_a_text_never_misses_its_own_numbers(text):
+    assert not missing_numbers(text, text)
 
 
 @pytest.mark.slow

@@ -1,7 +1,6 @@
 """Whole runs with a PPO stage."""
 
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -119,8 +118,7 @@ def test_two_processes_train_what_one_does(model, tmp_path):
     changes = (MIXED, "ppo.minibatches=4", "ppo.max_steps=2", "ppo.checkpoint_seconds=0")
     one, two = tmp_path / "one", tmp_path / "two"
     command = [sys.executable, "-m", "sayable", *arguments(model, two, PAIRS, *changes), "--processes", "2"]
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
-    run = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
+    run = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, timeout=300)
     assert run.returncode == 0, run.stderr
     assert train(model, one, PAIRS, *changes) == 0
     for label in ("reward", "grad_norm", "value_loss"):

@@ -52,6 +52,8 @@ def sample(tmp_path):
     {
         None: [
             "Why do cats purr?",
+            "How do I write a good cover letter?",
+            "Write a short list of rivers",
             "Give me some ideas for a rainy weekend",
             "Who wrote the poem The Raven?",
             "How do I get better at writing stories?",
@@ -83,6 +85,7 @@ def sample(tmp_path):
             "I'm bored. Tell me a bedtime story.",
             "Draft an email to my landlord",
             "Pretend you are a pirate",
+            "Write me the first act of a play",
         ],
     }.items(),
 )
@@ -142,7 +145,7 @@ def test_a_cut_off_reply_keeps_its_whole_sentences_and_equal_replies_make_no_pai
 
 
 def test_an_interrupted_job_resumes_and_an_output_is_not_overwritten(sample, capsys):
-    with chat_server(lambda request: 400 if request["temperature"] == 1 else tell_configuration(request)) as server:
+    with chat_server(lambda request: 401 if request["temperature"] == 1 else tell_configuration(request)) as server:
         assert sample("--model", server.url) is None
         server.reply = tell_configuration
         server.requests.clear()

@@ -1,6 +1,7 @@
 """Whether to push an adapter, with the reason for each part of the answer."""
 
 from collections.abc import Iterator, Mapping
+from math import inf
 
 from sayable_training.evaluation.report import BASE, PROMPTED, Finding, Measure, Result, Status, Verdict
 
@@ -18,6 +19,8 @@ ALLOWED_LOSS = {
     "recalls": 0.05,
     "json": 0.05,
 }
+# A list's short items count as short sentences, so plain prose can score below the base and still be fine.
+ENOUGH = {"reading_ease": 60}
 _FEW_WORDS = 30
 _WEAK_BASE = 0.2
 _QUIET_WHEN_PASSED = ("empty", "markup")
@@ -84,7 +87,7 @@ def _no_loss(adapter: Result, base: Result, measure: Measure) -> Finding:
     change, allowed = adapter.differences[measure.key], ALLOWED_LOSS[measure.key]
     direction = measure.better or 1
     compared = _compared(adapter, base, measure)
-    if round(direction * change.value, 9) >= -allowed:
+    if round(direction * change.value, 9) >= -allowed or _value(adapter, measure.key) >= ENOUGH.get(measure.key, inf):
         return Finding("pass", f"{compared}.")
     limit = f"{allowed * 100:g} points" if measure.is_rate else f"{allowed:g}"
     if change.sign == -direction:

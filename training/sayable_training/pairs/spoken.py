@@ -25,17 +25,16 @@ _SIGNS = {
         rf"|\b(?:from|given|based on|according to) the (?:reference )?(?:text|passage|paragraph)\b|https?://"
     ),
     CODE: re.compile(
-        rf"`|\w\(\)|[{{}}]|</\w+>|\bregex\b|\bregular expression for\b|\b{_LANGUAGE} {_PROGRAM}"
+        rf"`|\w\(\)|[{{}}]|</\w+>|\bregex\b|\bregular expression for\b|\b{_LANGUAGE} {_PROGRAM}\b"
         rf"|\b(?:write|implement|debug|refactor|fix|generate)\b[^.?!]{{0,40}}\b(?:function|code|algorithm|sql)\b"
         rf"|\b(?:write|how (?:do|can|to|would))\b[^.?!]{{0,80}}\b(?:in|using|with) {_LANGUAGE}(?!\w)"
         rf"|\b(?:write|debug) (?:me )?(?:a|an|this|my) (?:\w+ )?program\b"
         r"|\b(?:in|as|valid|return|output) (?:json|yaml|xml)\b"
     ),
     CREATIVE: re.compile(
-        rf"{_REQUEST}(?:write|compose|draft)\b[^.?!]{{0,50}}"
-        r"\b(?:essay|post|article|letter|e-?mail|speech|review|tweet)\b"
+        rf"{_REQUEST}(?:(?:write|compose|draft)(?: me| us)? (?:a|an|the|some|my)|act as)\b(?! (?:\w+ )?list\b)"
         rf"|{_REQUEST}(?:write|compose|draft|create|generate|make up|come up with|(?:give|tell) me an?)\b[^.?!]{{0,30}}"
-        r"\b(?:poem|haiku|sonnet|limerick|story|fairy tale|song|lyrics|rap|screenplay|script|scene|monologue|dialogue)\b"
+        r"\b(?:poem|haiku|sonnet|limerick|story|fairy tale|song|lyrics|rap|screenplay|script|scene|dialogue)\b"
         r"(?! (?:by|from|that|which)\b)|\b(?:role-?play|pretend (?:to be|you))\b"
     ),
 }
