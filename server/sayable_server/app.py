@@ -83,7 +83,7 @@ def _create_api(gateway: Gateway) -> FastAPI:
     @api.get("/metrics")
     async def metrics() -> Response:
         # With many versions this takes long enough for a listener to hear, so streams must go on meanwhile.
-        text = await asyncio.to_thread(generate_latest, gateway.metrics.registry)
+        text = await asyncio.to_thread(generate_latest, gateway.metrics.exported)
         return Response(text, media_type=CONTENT_TYPE_LATEST)
 
     return api

@@ -13,6 +13,7 @@ from sayable_server.adapters.base_model import short_name
 from sayable_server.adapters.catalog import Catalog
 from sayable_server.adapters.loader import engine_name
 from sayable_server.adapters.store import Store
+from sayable_server.chat.exchange import Exchange, Observer
 from sayable_server.engine.client import Engine
 from sayable_server.engine.failures import unavailable
 from sayable_server.errors import ApiError, unexpected
@@ -35,6 +36,8 @@ class Gateway:
         self.engine = engine
         self.metrics = Metrics()
         self.metrics.engine_up.set_function(lambda: engine.problem is None)
+        self.observers: list[Observer] = [self.metrics.record]
+        self.jobs: list[Callable[[], Awaitable[None]]] = []
         self.started = asyncio.Event()
         self._catalog: Catalog | None = None
         self._has_offered = False
@@ -66,6 +69,13 @@ class Gateway:
         routes, loader = self.catalog.routes, self.catalog.loader
         usable = [name for name, route in routes.items() if route.digest and not loader.has_failed(route.digest)]
         return [*self.engine.models, *sorted(usable)]
+
+    def report(self, exchange: Exchange) -> None:
+        for observe in self.observers:
+            try:
+                observe(exchange)
+            except Exception as error:
+                unexpected(error)
 
     def using(self, route: Route) -> AbstractContextManager[None]:
         return nullcontext() if route.digest is None else self.catalog.loader.using(route.digest, pinned=route.pinned)
@@ -105,6 +115,9 @@ class Gateway:
         return self.engine.is_vllm_on_cpu
 
     async def run(self) -> None:
+        await asyncio.gather(self._watch(), *(job() for job in self.jobs))
+
+    async def _watch(self) -> None:
         """Watch the engine and the store until cancelled. Three loops, so that a slow load holds up nothing else."""
         await self._check_engine()
         while self._catalog is None:

@@ -1,18 +1,17 @@
 """Prometheus metrics. Nothing here runs until a request is over."""
 
 import logging
-from time import perf_counter
-from typing import Literal, get_args
+from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, disable_created_metrics
 
 import sayable
+from sayable_server.chat.exchange import Exchange, Outcome
 from sayable_server.chat.reply import Completion, Reply
 from sayable_server.route import Route
 
 log = logging.getLogger(__name__)
 
-Outcome = Literal["completed", "cancelled", "rejected", "failed"]
 STAGES = ("raw", "spoken")
 
 # A listener notices a tenth of a second, so the steps are small from 50 ms to 2 s.
@@ -25,6 +24,7 @@ class Metrics:
     def __init__(self) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = CollectorRegistry()
+        self.exported = self.registry
         ProcessCollector(registry=self.registry)
         counter, histogram = self._counter, self._histogram
         self._series: dict[tuple[str, str], _Series] = {}
@@ -72,26 +72,24 @@ class Metrics:
             self._series[key] = _Series(self, key)
         return self._series[key]
 
-    def record(self, route: Route, outcome: Outcome, started_at: float, completion: Completion | None) -> None:
+    def record(self, exchange: Exchange) -> None:
+        route, completion = exchange.route, exchange.completion
         if completion is None:
-            self.requests.labels(route.model, route.version, outcome).inc()
+            self.requests.labels(route.model, route.version, exchange.outcome).inc()
             return
         series = self.series(route)
-        series.requests[outcome].inc()
+        series.requests[exchange.outcome].inc()
         series.count_tokens(completion)
-        series.time_first_words(completion, started_at)
-        if outcome != "completed":
-            return  # Half a reply would pass for a short one with no list.
-        series.duration.observe(perf_counter() - started_at)
-        for reply in completion.replies.values():
-            if reply.finish_reason == "length":
-                series.cut_off.inc()
-            if completion.style.speech and (not reply.called_tool or reply.raw.strip()):
-                series.score(reply)
-                if sayable.Kind.TOOL_CALL in reply.scores()[0].unspeakable:
-                    log.warning(
-                        "%s wrote a tool call as text, so the action was lost. Check the engine's tool parser.", route
-                    )
+        series.time_first_words(completion, exchange.started_at)
+        if exchange.outcome == "completed":
+            series.duration.observe(exchange.seconds)
+            series.cut_off.inc(sum(reply.finish_reason == "length" for reply in completion.replies.values()))
+        for reply in exchange.scored:
+            series.score(reply)
+            if sayable.Kind.TOOL_CALL in reply.scores()[0].unspeakable:
+                log.warning(
+                    "%s wrote a tool call as text, so the action was lost. Check the engine's tool parser.", route
+                )
 
 
 class _Series:

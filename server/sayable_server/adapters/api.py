@@ -1,12 +1,12 @@
 """The routes under /admin/adapters. The application checks the admin key before any of them runs."""
 
-import asyncio
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Request
 from starlette.datastructures import FormData, UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
+from sayable_server import status
 from sayable_server.adapters import changes
 from sayable_server.adapters.checks import broken
 from sayable_server.adapters.files import CONFIG, NO_PICKLES, WEIGHTS
@@ -21,27 +21,7 @@ def router(gateway: Gateway) -> APIRouter:
 
     @routes.get("")
     async def list_adapters() -> Json:
-        catalog = gateway.catalog
-        index = await asyncio.to_thread(catalog.store.read)
-        adapters = [
-            {
-                "name": name,
-                "live": adapter.live.number,
-                "versions": [
-                    {
-                        "version": version.number,
-                        "digest": version.digest,
-                        "rank": version.rank,
-                        "pushed_at": version.pushed_at,
-                        "loaded": catalog.loader.is_loaded(version.digest),
-                    }
-                    for version in adapter.versions
-                ],
-            }
-            for name, adapter in sorted(index.adapters.items())
-            if adapter.live
-        ]
-        return {"base_model": catalog.engine.base.id, "adapters": adapters}
+        return await status.adapters(gateway)
 
     @routes.post("/{name}/versions")
     async def push(name: str, request: Request, force: bool = False) -> Json:

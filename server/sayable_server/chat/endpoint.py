@@ -12,14 +12,13 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Send
 
 from sayable_server.asgi import body_parts, send_error, send_json, start_response, until_hang_up
+from sayable_server.chat.exchange import Exchange, Outcome
 from sayable_server.chat.relay import Relay
 from sayable_server.chat.reply import Completion, Style
 from sayable_server.chat.request import ChatRequest, parse
 from sayable_server.engine.failures import broken_reply
 from sayable_server.errors import ApiError, unexpected
 from sayable_server.gateway import Gateway
-from sayable_server.metrics import Outcome
-from sayable_server.route import UNKNOWN, Route
 from sayable_server.wire import Json, decode
 
 log = logging.getLogger(__name__)
@@ -40,9 +39,7 @@ class ChatCall:
     headers: Headers
     receive: Receive
     send: Send
-    started_at: float = field(default_factory=perf_counter)
-    route: Route = UNKNOWN
-    completion: Completion | None = None
+    exchange: Exchange = field(default_factory=Exchange)
     upstream: aiohttp.ClientResponse | None = None
     relay: Relay | None = None
 
@@ -50,9 +47,10 @@ class ChatCall:
         metrics = self.gateway.metrics
         with metrics.in_flight.track_inprogress():
             try:
-                outcome = await self._outcome()
-                metrics.record(self.route, outcome, self.started_at, self.completion)
-                if outcome == "completed":
+                self.exchange.outcome = await self._outcome()
+                self.exchange.seconds = perf_counter() - self.exchange.started_at
+                self.gateway.report(self.exchange)
+                if self.exchange.outcome == "completed":
                     await self._keep_connection()
             finally:
                 if self.upstream is not None:
@@ -64,7 +62,7 @@ class ChatCall:
             error = self.relay.error if self.relay else None
         except ClientDisconnect:
             # Many clients leave on the finish reason, without waiting for the end of the stream.
-            return "completed" if self.completion and self.completion.finished else "cancelled"
+            return "completed" if self.exchange.completion and self.exchange.completion.finished else "cancelled"
         except Exception as failure:
             error = failure if isinstance(failure, ApiError) else unexpected(failure)
             if self.relay is None:
@@ -73,8 +71,9 @@ class ChatCall:
                 await self.send({"type": "http.response.body", "body": self.relay.fail(error)})
         if error is None:
             return "completed"
+        self.exchange.error = error
         if error.status in (500, 502):
-            log.warning("A request to %s failed: %s", self.route, error.code)
+            log.warning("A request to %s failed: %s", self.exchange.route, error.code)
         return "rejected" if error.status < 500 else "failed"
 
     async def _answer(self) -> None:
@@ -84,15 +83,16 @@ class ChatCall:
         body = b"".join([part async for part in parts])
         request, fields = parse(body) if len(body) < _LARGE_BODY else await asyncio.to_thread(parse, body)
         style = Style.asked_for(self.headers, speech=not request.wants_data)
-        self.route = gateway.route(request.model)
-        self.completion = Completion(request.model, style, request.n or 1)
+        self.exchange.messages = fields["messages"]
+        self.exchange.route = gateway.route(request.model)
+        self.exchange.completion = Completion(request.model, style, request.n or 1)
         async with until_hang_up(self.receive):
-            with gateway.using(self.route):
-                await self._complete(request, fields, self.completion)
+            with gateway.using(self.exchange.route):
+                await self._complete(request, fields, self.exchange.completion)
 
     async def _complete(self, request: ChatRequest, fields: Json, completion: Completion) -> None:
-        self.upstream = await self.gateway.chat(self.route, fields)
-        headers = {"x-sayable-version": self.route.version}
+        self.upstream = await self.gateway.chat(self.exchange.route, fields)
+        headers = {"x-sayable-version": self.exchange.route.version}
         try:
             if request.stream:
                 await start_response(self.send, 200, _STREAM_HEADERS | headers)
