@@ -17,6 +17,7 @@ MARKER_END = r"[*_]{0,3}\\?(?P<mark>[.)])[*_]{0,3}(?=\s)"
 _FIRST_WORD_END = re.compile(r"[A-Za-zÀ-ž][^A-Za-zÀ-ž'’]|[^\sA-Za-zÀ-ž*_'’\"“\[]|[\n\f]")
 _WORD = re.compile("[A-Za-zÀ-ž][A-Za-zÀ-ž'’]*")
 _CLAUSE_END = re.compile(r"[.!?。\f]")
+_CUT_WORD = re.compile(r"(?<= )[a-z]{1,4}$")
 _SENTENCE_BREAK = re.compile(r"[.!?]\s+(?=\S)")
 _SHORT_PHRASE = re.compile(r" ?[^\s,:;.]+(?: [^\s,:;.]+){0,3}")
 _LONGEST_SERIES = 6
@@ -42,7 +43,7 @@ def lead_in(scanner: "Scanner") -> str:
 def keep_marker(scanner: "Scanner", marker: str, style: Style, number: int) -> None:
     """A doubtful marker stays as written. If the next one does come, the list is counted and that one is rewritten."""
     scanner.say(re.sub(r"[*_\\]", "", marker))
-    scanner.outline.suspect(style, number, scanner.indent)
+    scanner.outline.suspect(style, number, scanner.line.indent)
 
 
 def begin_item(scanner: "Scanner", style: Style, number: int, opening: str = "", *, run_in: bool = False) -> Level:
@@ -55,8 +56,8 @@ def begin_item(scanner: "Scanner", style: Style, number: int, opening: str = "",
     introduction = lead_in(scanner) if english and not continues else ""
 
     before = outline.levels[-1] if outline.levels and scanner.item_start is not None else None
-    indent = before.indent if run_in and before and before.style is style else scanner.indent
-    titled = scanner.in_heading or (bool(scanner.emphasis) and not run_in)
+    indent = before.indent if run_in and before and before.style is style else scanner.line.indent
+    titled = scanner.line.in_heading or (bool(scanner.emphasis) and not run_in)
     level = outline.add(style, number, indent, titled=titled)
     if scanner.table and scanner.table.in_row:
         voice.pause(",")
@@ -71,16 +72,20 @@ def begin_item(scanner: "Scanner", style: Style, number: int, opening: str = "",
         voice.cut()
         voice.space(" ")
     scanner.item_start = voice.length
-    scanner.has_marker = True
+    scanner.line.has_marker = True
 
     if style is Style.LETTER:
         voice.lead(f"{chr(ord('A') + number - 1)}, ")  # a caller may answer with the letter
-    elif worded and level.first_number > 1:
-        voice.lead(f"{number}, ")  # a countdown or a value: the order alone doesn't give the number
-    elif english and not _inside_numbered_item(scanner):
-        if not level.wording:
-            choose_wording(level, introduction, opening)
-        _lead_with(scanner, transition(level, opening), opening, run_in)
+    elif worded and (level.first_number > 1 or not _inside_numbered_item(scanner)):
+        # In a countdown the order doesn't give the number, and other languages get no English words.
+        level.keeps_numbers |= level.first_number > 1 or not english
+        if level.keeps_numbers:
+            place = number if number != 1 or level.first_number != 1 else level.items
+            voice.lead(f"{place}, ")
+        else:
+            if not level.wording:
+                choose_wording(level, introduction, opening)
+            _lead_with(scanner, transition(level, opening), opening, run_in)
     return level
 
 
@@ -88,14 +93,17 @@ def _is_english(scanner: "Scanner", opening: str) -> bool:
     said = scanner.voice.said[-120:]
     if opening in ENGLISH_WORDS and englishness(said) > 0:
         return True
-    clause = rest_of_clause(scanner)
+    clause = _CUT_WORD.sub("", rest_of_clause(scanner))  # "lo" of "location" is not Spanish
+    evidence = englishness(f"{said} {clause}")
     # An English reply may introduce a list in another language.
-    return englishness(f"{said} {clause}") > 0 and englishness(clause) > -2
+    return (evidence > 0 or (evidence == 0 and opening in VERBS)) and englishness(clause) > -2
 
 
 def _inside_numbered_item(scanner: "Scanner") -> bool:
     """Two runs of "first, then", one inside the other, would lose the listener."""
-    return any(level.wording and not level.interrupted for level in scanner.outline.levels[:-1])
+    return any(
+        (level.wording or level.keeps_numbers) and not level.interrupted for level in scanner.outline.levels[:-1]
+    )
 
 
 def _pause_before(scanner: "Scanner", level: Level, before: Level | None, run_in: bool) -> str:
@@ -117,5 +125,6 @@ def _lead_with(scanner: "Scanner", words: str, opening: str, run_in: bool) -> No
     mid_sentence = (run_in or not scanner.voice.paused) and not scanner.voice.said.rstrip().endswith((".", "!", "?"))
     # A label in bold may be a title, whose capitals stay.
     is_label = bool(scanner.emphasis) or scanner.text[scanner.position : scanner.position + 2] in (" *", " _")
-    lower_next = opening in COMMON_WORDS and not is_label and not scanner.in_heading
+    is_acronym = opening.upper() in scanner.text[scanner.position : scanner.position + len(opening) + 2]
+    lower_next = opening in COMMON_WORDS and not (is_label or is_acronym or scanner.line.in_heading)
     scanner.voice.lead(f"{words if mid_sentence else words.capitalize()}, ", lower_next=lower_next)

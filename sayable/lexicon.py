@@ -9,7 +9,7 @@ def _words(text: str) -> frozenset[str]:
 VERBS = _words("""
     analyze assess assign consult convert discuss drizzle establish evaluate garnish inform inspect limit maintain
     manage mash monitor organize perform prioritize refrigerate register round seek soak squeeze strain taste
-    toss track transfer unscrew
+    toss track transfer unscrew exchange touch wear
     add adjust allow apply arrange ask attach avoid bake be beat begin blend boil book bring brush build buy calculate
     call cancel carry change check choose chop clean clear click close collect combine come compare complete confirm
     connect consider contact continue cook cool copy cover create cut decide define delete describe determine develop
@@ -72,8 +72,9 @@ FOREIGN_WORDS = _words("""
 # A number after one of these is a value, never a list marker or a citation.
 VALUE_WORDS = _words("""
     add buy get have need order take use want
-    about aisle apartment array at be by channel chapter choose day dial enter equals exit extension figure floor for
-    from gate grade group in interval is item just key lane level line list mark minus note number of on only option
+    about aisle apartment array at be bus by channel chapter choose day dial enter equals exit extension figure flight
+    floor for train from gate grade group in interval is item just key lane level line list mark minus note number of
+    on only option
     over page part phase platform plus press range reply returns room round route row say seat section select size
     stage step table terminal than through tier times to track type under unit until version was week with year zone
 """)
@@ -85,7 +86,15 @@ LIST_CUES = _words("""
 # With no colon, a list can start only after one of these.
 BEFORE_LISTS = _words("are can could either follows include includes including must please should steps ways will")
 STEP_CUES = _words("directions how instructions method order procedure process recipe step steps")
+# After one of these, items that read as instructions are still not a sequence.
+CHOICE_CUES = _words("""
+    alternatives any avoid choices choose don't either ideas mistakes never not options pick prefer select tips ways
+    which
+""")
+# After a number, these more often go on with an answer than open an item.
+ANSWER_OPENINGS = _words("anything is please that that's would")
 KEYPAD_WORDS = _words("call code dial dialing dialling enter hit key press pressing text type")
+NEGATIONS = _words("avoid can't cannot don't never no not sorry unfortunately")
 MENU_WORDS = _words("choose click go navigate open select settings tap under")
 
 # Languages that write the day as "3." put one of these after it.
@@ -104,6 +113,13 @@ ABBREVIATIONS = _words("""
 """)
 # These are also whole words, and abbreviations only before a number or a lower-case word.
 DOUBTFUL_ABBREVIATIONS = _words("al art fig in mar max min no nos sat sec sun wed")
+
+# These never end a sentence. After any other abbreviation, one of the openers shows that it did.
+LEADING_ABBREVIATIONS = _words("capt cf dr e.g gen gov i.e mr mrs ms mx prof rev sen sgt v viz vs")
+SENTENCE_OPENERS = _words("""
+    Anything Are But Can Could Does He How However If Is It Let Please Shall She Should That The Then There These They
+    This We What When Where Which Would You Your
+""")
 
 COUNTS = dict(zip(["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"], range(2, 11), strict=True))
 

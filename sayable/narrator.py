@@ -3,10 +3,11 @@
 import re
 
 from sayable.language import englishness, in_script_of, words_of
-from sayable.lexicon import LINKING_WORDS
+from sayable.lexicon import LINKING_WORDS, VERBS
 
 BLANK = " \t\r\n"
 SENTENCE_ENDS = ".!?"
+TURN_MARKS = "✓○◐"  # Pipecat opens a reply with one
 _FULL_WIDTH_PAUSES = "。，：；！？、"
 _PAUSES = ".,;:!?…—–।॥؟،؛۔։።" + _FULL_WIDTH_PAUSES
 _CLOSERS = "\"')”’»」』）"
@@ -60,7 +61,13 @@ class Narrator:
     @property
     def paused(self) -> bool:
         """Whether a listener already hears a pause here."""
-        return self.said.rstrip(_TRAILING)[-1:] in _PAUSES
+        said = self.said.rstrip(_TRAILING)
+        return said[-1:] in _PAUSES or said in TURN_MARKS
+
+    @property
+    def mid_phrase(self) -> bool:
+        """Whether the last word needs another after it, as "the" and "with" do."""
+        return bool(self.gap) and self.last_word in LINKING_WORDS
 
     @property
     def in_parentheses(self) -> bool:
@@ -183,11 +190,13 @@ class Narrator:
 
     def _sentence_ended(self, first: str) -> bool:
         # White space and the marks that steer a voice framework take no full stop.
-        if self.paused or self.said[-1] in " \t\r\n>}]✓○◐":
+        if self.paused or self.said[-1] in f"{BLANK}>}}]{TURN_MARKS}":
             return False
         if self._break in ("paragraph", "cell"):
             return True
-        opens_sentence = first.isupper() if self._break == "emoji" else not first.islower()
+        opens_sentence = (
+            first.isupper() and self.last_word not in VERBS if self._break == "emoji" else not first.islower()
+        )
         return opens_sentence and self.last_word not in LINKING_WORDS
 
     def _needs_space(self, first: str) -> bool:

@@ -26,6 +26,7 @@ class Level:
     interrupted: bool = False  # a paragraph came since its last item
     suspected: bool = False
     wording: tuple[str, ...] = ()
+    keeps_numbers: bool = False
     announced: int = 0  # how many items its lead-in promised
 
     def goes_on_to(self, number: int) -> bool:

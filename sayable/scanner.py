@@ -11,6 +11,7 @@ import re
 from collections import Counter
 
 from sayable.kinds import Kind
+from sayable.line import Line
 from sayable.narrator import Narrator
 from sayable.outline import Outline
 from sayable.rule import AMBIGUOUS, END, Rule, Undecided
@@ -39,17 +40,7 @@ class Scanner:
         self._rule_start = 0
         self._waiting: tuple[Rule, ...] = ()  # the rule that needs more text, and those after it
 
-        # The line
-        self.line_start: bool = True  # nothing on it has been spoken yet
-        self.indent = 0
-        self.after_blank: bool = False
-        self.marked_up: bool = False
-        self.has_marker: bool = False
-        self.in_heading: bool = False
-        self.in_code: bool = False
-        self.bars: list[int] = []  # how much had been said at each bar, in case the line heads a table
-        self.bars_above: list[int] = []
-        self.run_in: tuple[str, bool] | None = None  # the marker that may follow on it, and whether a list is certain
+        self.line: Line = Line()
 
         # What is open
         self.item_start: int | None = None  # how much had been said when the open item began
@@ -79,7 +70,13 @@ class Scanner:
     def prose_so_far(self) -> str:
         """The last characters read, if text with no stop in it would now go out as it came. Otherwise nothing."""
         voice = self.voice
-        if self.line_start or self.span or voice.unsettled or self.position < len(self.text) or self.stop is not STOP:
+        if (
+            self.line.at_start
+            or self.span
+            or voice.unsettled
+            or self.position < len(self.text)
+            or self.stop is not STOP
+        ):
             return ""
         recent = self.text[-3:]
         return (
@@ -87,18 +84,18 @@ class Scanner:
         )
 
     def say(self, text: str) -> None:
-        if self.line_start:
+        if self.line.at_start:
             self._begin_line()
         self.voice.text(text)
 
     def say_apart(self, words: str) -> None:
-        if self.line_start:
+        if self.line.at_start:
             self._begin_line()
         self.voice.apart(words)
 
     def count(self, kind: Kind) -> None:
         self.found[kind] += 1
-        self.marked_up = True
+        self.line.marked_up = True
 
     def drop(self, kind: Kind, span: Span | None = None) -> None:
         """Leave out what the rule matched, and the span that it opens."""
@@ -114,7 +111,7 @@ class Scanner:
 
     def consume(self, end: int, *, spoken: bool) -> None:
         if spoken and end > self.position:
-            self.line_start = False
+            self.line.at_start = False
             self.voice.verbatim(self.text[self.position : end])
         self.position = end
 
@@ -149,7 +146,7 @@ class Scanner:
                 self.span = None
                 self._rewrite_past()
                 continue
-            if not self.line_start and not self._waiting:
+            if not self.line.at_start and not self._waiting:
                 stop = self.stop.search(text, self.position)
                 end = stop.start() if stop else len(text)
                 if end > self.position:
@@ -164,7 +161,7 @@ class Scanner:
         """Consume something at the position, or return False to wait for more text."""
         text = self.text
         self._rule_start = start = self.position
-        rules = self._waiting or rules_for(text[start], self.line_start)
+        rules = self._waiting or rules_for(text[start], self.line.at_start)
         self._waiting = ()
         for rule in rules:
             if rule.when and not rule.when(self):
@@ -198,10 +195,10 @@ class Scanner:
         self.position = len(past)
 
     def _begin_line(self) -> None:
-        self.line_start = False
+        self.line.at_start = False
         if self.table:
             self.table.begin_line(self)
-        if self.after_blank and not self.has_marker and self.indent < 2 and self.outline.levels:
+        if self.line.after_blank and not self.line.has_marker and self.line.indent < 2 and self.outline.levels:
             self.outline.interrupt()
             if self.item_start is not None:
                 self.voice.pause()

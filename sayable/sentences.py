@@ -2,7 +2,7 @@
 
 import re
 
-from sayable.lexicon import ABBREVIATIONS, DOUBTFUL_ABBREVIATIONS, MONTHS
+from sayable.lexicon import ABBREVIATIONS, DOUBTFUL_ABBREVIATIONS, LEADING_ABBREVIATIONS, MONTHS, SENTENCE_OPENERS
 
 LONGEST_SENTENCE = 1000
 
@@ -66,8 +66,11 @@ def _ends_sentence(text: str, start: int, end: re.Match[str]) -> bool | None:
     if mark not in ".…" or end[0][1:] != " ":
         return mark != "." or len(end[0]) > 2 or not _is_abbreviation(_word_before(text, start, end))
     word = _word_before(text, start, end)
-    if _is_abbreviation(word):
+    if word.lower() in LEADING_ABBREVIATIONS:
         return False
+    if _is_abbreviation(word):
+        following = _NEXT_WORD.match(text, end.end())  # as in "at 9 a.m. Would that suit?"
+        return following and following[0].strip() in SENTENCE_OPENERS
     if word.isdecimal() and len(word) <= 2:
         following = _NEXT_WORD.match(text, end.end())  # as in "am 3. Oktober"
         return following and not (following[0].strip().lower() in MONTHS or following[0].islower())

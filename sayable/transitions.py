@@ -3,7 +3,7 @@
 import re
 
 from sayable.language import words_of
-from sayable.lexicon import COUNTS, STEP_CUES, VERBS
+from sayable.lexicon import CHOICE_CUES, COUNTS, STEP_CUES, VERBS
 from sayable.outline import Level
 
 _STEPS = ("first", "then", "after that", "next")
@@ -21,9 +21,11 @@ _ANNOUNCEMENT = re.compile(
 
 def choose_wording(level: Level, lead_in: str, opening: str) -> None:
     """Decide how a list is told, from the sentence before it and the first word of its item."""
-    is_steps = opening in VERBS or not STEP_CUES.isdisjoint(words_of(lead_in))
+    cues = words_of(lead_in)
+    is_choice = not CHOICE_CUES.isdisjoint(cues) or "you like" in lead_in
+    is_steps = "steps" in cues or (not is_choice and (opening in VERBS or not STEP_CUES.isdisjoint(cues)))
     level.wording = _STEPS if is_steps else _RANKS
-    if announced := _ANNOUNCEMENT.search(lead_in.lower()):
+    if (is_steps or not is_choice) and (announced := _ANNOUNCEMENT.search(lead_in.lower())):
         level.announced = COUNTS.get(announced[1]) or int(announced[1])
 
 

@@ -16,11 +16,17 @@ _NAMES = {"*": "star", "_": "underscore"}
 
 
 def _between_words(scanner: "Scanner") -> bool:
-    return scanner.line_start or not scanner.voice.last.isalnum()
+    return scanner.line.at_start or not scanner.voice.last.isalnum()
 
 
 def _after_keypad_word(scanner: "Scanner") -> bool:
     return bool(scanner.voice.gap) and scanner.voice.last_word in KEYPAD_WORDS
+
+
+@rule("*", r"\*\*(?P<code>\*[\d#](?:\*?[\d#]){0,10}+)\*\*(?=[^*])", when=_between_words)
+def code_in_bold(scanner: "Scanner", match: Match) -> None:
+    scanner.count(Kind.EMPHASIS)
+    scanner.say(match["code"])
 
 
 @rule("*", r"\*[\d*#]{0,24}#(?=[^\d*#])|\*\d{1,6}(?=[^\d*#])", when=_after_keypad_word)
@@ -62,13 +68,13 @@ def blank_to_fill(scanner: "Scanner", match: Match) -> None:
 @rule("*_", r"\*{1,4}+(?=[^*])|_{1,4}+(?=[^_])|\*{5}|_{5}")
 def delimiter(scanner: "Scanner", match: Match) -> None:
     run, voice = match[0], scanner.voice
-    before = " " if scanner.line_start else voice.last
+    before = " " if scanner.line.at_start else voice.last
     after = scanner.text[match.end()] if len(run) < 5 else run[0]
     if _closes(scanner.emphasis, run, before, after):
         _close(scanner, run)
     elif _is_literal(scanner, run, before, after):
         scanner.say(run)
-    elif scanner.in_code and len(run) < 3 and voice.english:
+    elif scanner.line.in_code and len(run) < 3 and voice.english:
         scanner.say_apart(" ".join(_NAMES[char] for char in run))
     elif len(run) > 3:
         scanner.drop(Kind.SYMBOL if after.isdigit() else Kind.EMPHASIS, Until(f"(?=[^{run[0]}])"))
@@ -109,7 +115,7 @@ def _is_literal(scanner: "Scanner", run: str, before: str, after: str) -> bool:
     if run[0] == "_":
         return joins or (len(run) == 1 and (alone or _is_word_character(before) or before in "/\\"))
     recent = scanner.voice.said[-2:]
-    operand = not scanner.line_start and (recent[-1:].isdigit() or recent[-1:] == ")" or _is_variable(recent))
+    operand = not scanner.line.at_start and (recent[-1:].isdigit() or recent[-1:] == ")" or _is_variable(recent))
     if len(run) == 1:
         return joins or alone or (operand and before != " ") or before + after in ("/.", "\\.")
     power = (
@@ -139,9 +145,9 @@ def quoted_symbol(scanner: "Scanner", match: Match) -> None:
 
 @rule("`", r"`{1,8}+(?=[^`])|`{9}")
 def inline_code(scanner: "Scanner", match: Match) -> None:
-    if not scanner.in_code:
+    if not scanner.line.in_code:
         scanner.count(Kind.CODE)
-    scanner.in_code = not scanner.in_code
+    scanner.line.in_code = not scanner.line.in_code
 
 
 # Struck words are wrong words, so they go. With no closing mark in the sentence, only the tildes do.

@@ -11,10 +11,10 @@ from sayable.spans import Bracketed, Until
 if TYPE_CHECKING:
     from sayable.scanner import Scanner
 
-REASONING_TAGS = "think|thinking|thought|thoughts|reasoning|reflection|scratchpad|analysis|seed:think"
+REASONING_TAGS = "think|thinking|thought|thoughts|reasoning|reflection|scratchpad|analysis|inner_monologue|seed:think"
 TOOL_TAGS = (
     "tool_calls?|toolcall|tool_use|tool_code|function_calls?|functioncall|function|invoke|tool_response|tool_result"
-    "|minimax:tool_call|seed:tool_call"
+    "|tools|minimax:tool_call|seed:tool_call"
 )
 _ROLE = r"(?:system|user|assistant|model|tool)"
 _CALL_REACH = 160
@@ -22,11 +22,13 @@ _JSON_CALL = (
     r'(?:\[\s*)?\{\s*(?:"(?:tool_calls?|function_call|recipient_name|tool_uses)"\s*:|"function"\s*:\s*\{'
     r'|"type"\s*:\s*"(?:function|tool_use|function_call)"|"id"\s*:\s*"call_|"arguments"\s*:\s*\{'
     r'|"(?:name|tool|tool_name|function|action)"\s*:\s*"[\w.-]+"\s*,\s*'
-    r'"(?:arguments|parameters|args|params|input|tool_input|action_input)"\s*:)'
-)
+    r'"(?:arguments|parameters|args|params|input|tool_input|action_input)"\s*:'
+    r'|"name"\s*:\s*"[a-z]+_\w*"?,? ?"?\w*"?\f)'
+).replace('"', "[\"']")  # Python's quotes too
 # A name in snake or camel case with arguments, or any name with a quoted keyword argument.
 _FUNCTION_CALL = (
-    r"(?:functions\.)?[a-z][a-z0-9]{0,20}+(?:[_A-Z]\w{0,48}+\((?=\s*(?:\w+ ?=[^=]|[{\"'])|\)[\n\f])"
+    r"(?:print\((?=default_api))?(?:functions\.|default_api\.)?"
+    r"[a-z][a-z0-9]{0,20}+(?:[_A-Z]\w{0,48}+\((?=\s*(?:\w+ ?=[^=]|[{\"'])|\)[\n\f])"
     r"|\((?=\w{2,20}=[\"']|\{\"))"
 )
 
@@ -37,21 +39,44 @@ def less_than(scanner: "Scanner", match: Match) -> None:
     scanner.say("<")
 
 
-@rule(r"<\[◁", rf"(?i)<(?P<tag>{REASONING_TAGS})>|\[THINK\]|◁think▷|<\|begin_of_thought\|>")
-def reasoning(scanner: "Scanner", match: Match) -> bool:
-    if scanner.in_code:
-        return False
-    closer = f"(?i:</{match['tag']}>)" if match["tag"] else r"(?i:\[/THINK\])|◁/think▷|<\|end_of_thought\|>"
-    scanner.drop(Kind.REASONING, Until(closer))
-    return True
+@rule(
+    "<",
+    rf"<(?P<name>{REASONING_TAGS}|{TOOL_TAGS}|script|style|pre)>(?= [a-z])",
+    when=lambda scanner: scanner.voice.mid_phrase,
+)
+def block_tag_as_subject(scanner: "Scanner", match: Match) -> None:
+    """In "use the <think> tag" nothing opens, and the rest of the reply must not be lost."""
+    scanner.count(Kind.HTML)
+    scanner.say_apart(match["name"])
 
 
-@rule("<", rf"(?i)<(?P<tag>{TOOL_TAGS})(?:[>=]| name=)")
-def tagged_call(scanner: "Scanner", match: Match) -> bool:
-    if scanner.in_code:
-        return False
+def _outside_code(scanner: "Scanner") -> bool:
+    return not scanner.line.in_code
+
+
+@rule("<", rf'(?i)<(?:(?P<tag>{REASONING_TAGS})(?:>| \w+=)|(?P<tag>details) type="reasoning")', when=_outside_code)
+def reasoning(scanner: "Scanner", match: Match) -> None:
+    scanner.drop(Kind.REASONING, Until(f"(?i:</{match['tag']}>)"))
+
+
+@rule(r"<\[◁", r"(?i)\[THINK\]|◁think▷|<\|(?:begin_of_thought|start_thinking|think)\|>", when=_outside_code)
+def reasoning_token(scanner: "Scanner", match: Match) -> None:
+    scanner.drop(Kind.REASONING, Until(r"(?i:\[/THINK\]|◁/think▷|<\|(?:end_of_thought|end_thinking|/think)\|>)"))
+
+
+@rule("<", rf"(?i)<(?P<tag>{TOOL_TAGS})(?:[>=]| name=)", when=_outside_code)
+def tagged_call(scanner: "Scanner", match: Match) -> None:
     scanner.drop(Kind.TOOL_CALL, Until(f"(?i:</{regex.escape(match['tag'])}>)"))
-    return True
+
+
+@rule(r"\[", r"\[TOOL_REQUEST\]")
+def bracketed_call(scanner: "Scanner", match: Match) -> None:
+    scanner.drop(Kind.TOOL_CALL, Until(r"\[END_TOOL_REQUEST\]"))
+
+
+@rule("A", r"Action: [\w.-]{1,64}\r?\nAction Input: ?+(?=.)", line_start=True, reach=_CALL_REACH)
+def react_call(scanner: "Scanner", match: Match) -> None:
+    scanner.drop(Kind.TOOL_CALL, Bracketed() if scanner.text[match.end()] == "{" else Until(r"(?=\n)"))
 
 
 @rule("<", rf"(?i)</(?:(?P<reasoning>{REASONING_TAGS})|{TOOL_TAGS})>")
@@ -67,9 +92,9 @@ def channel(scanner: "Scanner", match: Match) -> None:
         scanner.drop(Kind.TEMPLATE_TOKEN)
 
 
-@rule("<", r"<[|｜](?:python_tag|tool[_▁]calls?(?:[_▁]section)?(?:[_▁]begin|_start)?)[|｜]>", reach=48)
+@rule("<", r"<[|｜](?:python_tag|START_ACTION|tool[_▁]calls?(?:[_▁]section)?(?:[_▁]begin|_start)?)[|｜]>", reach=48)
 def call_token(scanner: "Scanner", match: Match) -> None:
-    closer = r"<[|｜](?:eo[mt]_id|/tool_calls?|tool_call_end|tool[_▁]calls(?:_section)?[_▁]end)[|｜]>"
+    closer = r"<[|｜](?:eo[mt]_id|END_ACTION|/tool_calls?|tool_call_end|tool[_▁]calls(?:_section)?[_▁]end)[|｜]>"
     scanner.drop(Kind.TOOL_CALL, Until(closer))
 
 
@@ -111,17 +136,17 @@ def fenced_call(scanner: "Scanner", match: Match) -> None:
 
 @rule(r"a-z\[", rf"(?:(?<![^\n])|(?<=[.!?:\n][ \t]))\[?{_FUNCTION_CALL}", reach=_CALL_REACH)
 def function_call(scanner: "Scanner", match: Match) -> None:
-    if scanner.in_code or scanner.item_start is not None or scanner.table or scanner.in_heading:
+    if scanner.line.in_code or scanner.item_start is not None or scanner.table or scanner.line.in_heading:
         # It is being explained, not made. The space keeps it from looking like a call once the markup is gone.
         scanner.say(match[0].lstrip("[").replace("(", " ("))
     else:
-        scanner.drop(Kind.TOOL_CALL, Bracketed(depth=1 + match[0].startswith("[")))
+        scanner.drop(Kind.TOOL_CALL, Bracketed(depth=match[0].count("(") + match[0].count("[")))
 
 
 @rule(
     r"{\[",
     r'(?=\{\s*["}]|\[\s*(?:[{"]|\](?=\s*\f)|\[\s*[-\d"\[{]|(?:true|false|null|-?[\d.]+)\s*(?:,|\]\s*\f)))',
-    when=lambda scanner: not scanner.voice.started and not scanner.has_marker and not scanner.table,
+    when=lambda scanner: not scanner.voice.started and not scanner.line.has_marker and not scanner.table,
     reach=_CALL_REACH,
 )
 def json_data(scanner: "Scanner", match: Match) -> None:

@@ -1,8 +1,11 @@
 """Line ends, indentation, headings, quotes, horizontal rules and code blocks."""
 
+import re
 from typing import TYPE_CHECKING
 
 from sayable.kinds import Kind
+from sayable.line import Line
+from sayable.narrator import TURN_MARKS
 from sayable.rule import END, Match, rule
 from sayable.rules.stops import STOP
 from sayable.spans import Until
@@ -10,40 +13,44 @@ from sayable.spans import Until
 if TYPE_CHECKING:
     from sayable.scanner import Scanner
 
+# A line of a form or a receipt, such as "Date: May 5". The next line doesn't go on with its sentence.
+_FIELD = re.compile(r"(?:^|\n)(?:[A-Z0-9][\w ]{0,24}:|[0-9]{1,2} [-–]) [^\n!?]{1,48}$")
+
 
 @rule(r"\n\f", r"[\n\f]")
 def line_end(scanner: "Scanner", match: Match) -> None:
     voice = scanner.voice
-    blank = scanner.line_start and not scanner.has_marker
+    blank = scanner.line.at_start and not scanner.line.has_marker
     in_item = scanner.item_start is not None
     voice.ending = match[0] == END
     if scanner.table:
-        scanner.table.end_line(scanner, last=(blank and not scanner.marked_up) or voice.ending)
-    if scanner.in_heading or (in_item and voice.ending):
+        scanner.table.end_line(scanner, last=(blank and not scanner.line.marked_up) or voice.ending)
+    if scanner.line.in_heading or (in_item and voice.ending):
         scanner.end_block()
     elif not voice.ending:
         if blank:
             voice.may_pause("paragraph")
             scanner.emphasis.clear()
-        elif in_item or scanner.marked_up:
-            voice.may_pause("paragraph" if scanner.bars else "line")
+        elif in_item or scanner.line.marked_up or _FIELD.search(voice.said[-80:]):
+            voice.may_pause("paragraph" if scanner.line.bars else "line")
         if in_item:
             voice.cut()
         voice.space("\n")
-    scanner.line_start = True
-    scanner.after_blank = blank
-    scanner.indent = 0
-    scanner.marked_up = scanner.has_marker = scanner.in_heading = scanner.in_code = False
-    scanner.run_in = None
-    scanner.bars_above, scanner.bars = scanner.bars, []
+    scanner.line = Line(after_blank=blank, bars_above=scanner.line.bars)
     scanner.stop = STOP
 
 
 @rule(r" \t\r\xa0", r"[ \t\r]+|\xa0", line_start=True)
 def indentation(scanner: "Scanner", match: Match) -> None:
-    if not scanner.has_marker:
-        scanner.indent += len(match[0]) + 3 * match[0].count("\t")
+    if not scanner.line.has_marker:
+        scanner.line.indent += len(match[0]) + 3 * match[0].count("\t")
     scanner.voice.space(match[0])
+
+
+@rule(TURN_MARKS, f"[{TURN_MARKS}]", line_start=True, when=lambda scanner: not scanner.voice.started)
+def turn_mark(scanner: "Scanner", match: Match) -> None:
+    """The line really starts after it."""
+    scanner.voice.text(match[0])
 
 
 # "#1", "#sale" and "# of guests" are not headings.
@@ -54,11 +61,11 @@ def heading(scanner: "Scanner", match: Match) -> bool:
     scanner.count(Kind.HEADING)
     scanner.end_block()
     scanner.outline.interrupt()
-    scanner.in_heading = True
+    scanner.line.in_heading = True
     return True
 
 
-@rule("#", r"(?<= )#{1,6}(?= ?\r?[\n\f])", when=lambda scanner: scanner.in_heading)
+@rule("#", r"(?<= )#{1,6}(?= ?\r?[\n\f])", when=lambda scanner: scanner.line.in_heading)
 def closing_hashes(scanner: "Scanner", match: Match) -> None:
     scanner.voice.cut()
 
@@ -89,9 +96,25 @@ def horizontal_rule(scanner: "Scanner", match: Match) -> None:
 @rule(r"\-=\u2500-\u259f", r"(?<!\S)(?:---(?=[^>])|====)|[\u2500-\u259f]")
 def divider(scanner: "Scanner", match: Match) -> None:
     scanner.count(Kind.RULE)
-    scanner.voice.pause("." if scanner.line_start else ",")
+    scanner.voice.pause("." if scanner.line.at_start else ",")
     if match[0].isascii():
         scanner.span = Until(f"(?=[^{match[0][0]}])")
+
+
+@rule("`", r"```(?=[ .,][^`\n\f]{1,20}+[^`])", when=lambda scanner: scanner.voice.mid_phrase)
+def fence_as_subject(scanner: "Scanner", match: Match) -> None:
+    scanner.drop(Kind.CODE)
+
+
+@rule(
+    "`",
+    r"```(?:te?xt|plaintext)?\r?\n(?P<value>(?=[^\n]*\d)[A-Z0-9+$][A-Z0-9 .,:/()-]{0,40})\r?\n```(?=[^`])",
+    reach=64,
+)
+def fenced_value(scanner: "Scanner", match: Match) -> None:
+    """Models put a booking reference or a one-time code in a block, so that it can be copied."""
+    scanner.drop(Kind.CODE)
+    scanner.rescan(match["value"])
 
 
 # Three backticks around a few words on one line are inline code.
@@ -101,7 +124,7 @@ def divider(scanner: "Scanner", match: Match) -> None:
 )
 def code_block(scanner: "Scanner", match: Match) -> None:
     fence = match["fence"]
-    if scanner.line_start:
+    if scanner.line.at_start:
         scanner.voice.pause()
     # A fence with a language after it opens a block inside this one.
     closer = Until(rf"{fence}{fence[0]}{{0,8}}+(?=[^a-z])")

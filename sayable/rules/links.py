@@ -49,7 +49,7 @@ def address_in_angles(scanner: "Scanner", match: Match) -> None:
 
 def _not_french_spacing(scanner: "Scanner") -> bool:
     """French puts a space before "!", and the end of a sentence must not wait."""
-    return scanner.line_start or scanner.voice.paused or englishness(scanner.voice.said) >= 0
+    return scanner.line.at_start or scanner.voice.paused or englishness(scanner.voice.said) >= 0
 
 
 @rule("!", r"(?<![^\s\[])!\[", when=_not_french_spacing)
@@ -80,12 +80,20 @@ def index(scanner: "Scanner", match: Match) -> None:
 def _may_cite(scanner: "Scanner") -> bool:
     voice = scanner.voice
     takes_value = voice.last_word in _BEFORE_VALUES or voice.said.endswith(("=", ":"))
-    return not scanner.in_code and (scanner.line_start or not (voice.last == " " and takes_value))
+    return (
+        voice.started
+        and not scanner.line.in_code
+        and (scanner.line.at_start or not (voice.last == " " and takes_value))
+    )
 
 
 @rule(r"\[", r"\[[1-9]\d?(?:(?:, ?|[-–])\d\d?){0,5}(?:\](?=[^(])|(?=\]\(|\f))", when=_may_cite)
-def numbered_citation(scanner: "Scanner", match: Match) -> None:
+def numbered_citation(scanner: "Scanner", match: Match) -> bool:
+    stands_apart = scanner.voice.last == " " and not scanner.voice.paused
+    if stands_apart and match[0][1:3].isdigit() and not scanner.found[Kind.CITATION]:
+        return False  # sources are counted from 1, so this is a value
     scanner.drop(Kind.CITATION)
+    return True
 
 
 @rule(r"\[【", r"\[\^|\[(?i:citation needed|(?:source|cite|citation|ref):|(?:source|doc|ref) ?\d)|【\d[\d:]{0,8}[†】]")
@@ -108,8 +116,8 @@ def link_reference(scanner: "Scanner", match: Match) -> None:
 # A link's words go out as they come, so its bracket goes before anyone knows that it is a link.
 @rule(r"\[", r"\[")
 def opening_bracket(scanner: "Scanner", match: Match) -> None:
-    scanner.in_brackets = scanner.marked_up = True
-    if scanner.voice.last.isalnum() and not scanner.line_start:
+    scanner.in_brackets = scanner.line.marked_up = True
+    if scanner.voice.last.isalnum() and not scanner.line.at_start:
         scanner.voice.cut()
 
 

@@ -4,9 +4,8 @@ import unicodedata
 from typing import TYPE_CHECKING
 
 from sayable.items import MARKER_END, begin_item, keep_marker, opening_word, rest_of_clause
-from sayable.kinds import Kind
 from sayable.language import UNSPACED
-from sayable.lexicon import MONTHS, VERBS
+from sayable.lexicon import ANSWER_OPENINGS, MONTHS, VERBS
 from sayable.outline import Style
 from sayable.rule import END, Match, rule
 from sayable.rules.run_in import expect_marker
@@ -16,7 +15,7 @@ if TYPE_CHECKING:
     from sayable.scanner import Scanner
 
 _ROMAN = ["i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix", "x", "xi", "xii", "xiii", "xiv", "xv"]
-_ANSWER_OPENINGS = ("that", "that's", "anything", "is", "would")
+_HAN_NUMERALS = "一二三四五六七八九十"
 
 
 @rule(
@@ -27,10 +26,8 @@ _ANSWER_OPENINGS = ("that", "that's", "anything", "is", "would")
 )
 def bullet(scanner: "Scanner", match: Match) -> bool:
     alone = scanner.text[match.end()] in "\r\n" + END
-    if not scanner.voice.started and not scanner.marked_up and not scanner.has_marker and alone:
+    if not scanner.voice.started and not scanner.line.marked_up and not scanner.line.has_marker and alone:
         return False  # a symbol as the whole answer
-    if match[0] in "○✓" and not scanner.voice.started:
-        return False  # Pipecat's turn marks
     begin_item(scanner, Style.BULLET, 0)
     return True
 
@@ -38,7 +35,7 @@ def bullet(scanner: "Scanner", match: Match) -> bool:
 @rule(r"\-", r"-(?=\p{L}{3})", line_start=True)
 def tight_bullet(scanner: "Scanner", match: Match) -> bool:
     """With no space, "-flour" is an item after a colon or another item. Elsewhere it may be a flag or a suffix."""
-    if scanner.in_code or (scanner.item_start is None and not scanner.voice.said.endswith(":")):
+    if scanner.line.in_code or (scanner.item_start is None and not scanner.voice.said.endswith(":")):
         return False
     begin_item(scanner, Style.BULLET, 0)
     return True
@@ -46,16 +43,17 @@ def tight_bullet(scanner: "Scanner", match: Match) -> bool:
 
 @rule(r"\[", r"\[(?P<tick>[ xX])\](?= )", line_start=True)
 def check_box(scanner: "Scanner", match: Match) -> None:
-    if not scanner.has_marker:
+    if not scanner.line.has_marker:
         begin_item(scanner, Style.BULLET, 0)
     if match["tick"] != " " and scanner.voice.english:
         scanner.voice.lead("Done: ")
 
 
 @rule(
-    r"0-9(０-９①-⑳",
+    f"0-9(０-９①-⑳{_HAN_NUMERALS}",
     rf"\(?(?P<number>[0-9]{{1,3}}){MARKER_END}"
     rf"|(?P<number>[0-9０-９]{{1,2}})(?P<mark>[.)](?=[{UNSPACED}]|\p{{Lu}}\p{{Ll}}{{2}}|\*\*\w)|[．、）](?=\D))"
+    rf"|(?P<number>[{_HAN_NUMERALS}])(?P<mark>、)(?=[^{_HAN_NUMERALS}])"
     r"|(?P<number>[1-9])(?P<mark>\ufe0f?\u20e3)|(?P<number>[①-⑳])|(?P<number>[0-9]{1,2})(?=\f)",
     line_start=True,
 )
@@ -65,7 +63,7 @@ def numbered(scanner: "Scanner", match: Match) -> bool:
     expected = scanner.outline.continued_by(Style.NUMBER, number)
     if scanner.table and scanner.table.in_row:
         return False
-    if not expected and (number > 99 or (number != 1 and (match[0][0] == "(" or scanner.has_marker))):
+    if not expected and (number > 99 or (number != 1 and (match[0][0] == "(" or scanner.line.has_marker))):
         return False
     opening = opening_word(scanner)
     if opening is None and not (expected and scanner.item_start is not None):
@@ -73,7 +71,7 @@ def numbered(scanner: "Scanner", match: Match) -> bool:
     if opening in MONTHS and match["mark"] == "." and not expected and not scanner.voice.english:
         return False
     if number == 1:
-        is_item = scanner.voice.started or opening not in _ANSWER_OPENINGS
+        is_item = scanner.voice.started or opening not in ANSWER_OPENINGS - {"please"}
     else:
         is_item = expected or _looks_like_item(scanner, opening, f"{number + 1}.", f"{number - 1}.")
     if is_item or match["mark"] != ".":
@@ -95,7 +93,7 @@ def lettered(scanner: "Scanner", match: Match) -> bool:
         _ordered_item(scanner, match, Style.ROMAN, roman, opening_word(scanner))
         return True
     could_be_initial = match["mark"] == "." and match["letter"].isupper()
-    if letter not in ("a", "i") or (could_be_initial and scanner.has_marker):
+    if letter not in ("a", "i") or (could_be_initial and scanner.line.has_marker):
         return False
     if (opening := opening_word(scanner)) is None:
         return False
@@ -110,7 +108,7 @@ def lettered(scanner: "Scanner", match: Match) -> bool:
 def _looks_like_item(scanner: "Scanner", opening: str | None, *next_markers: str) -> bool:
     """Tells "3. Drain it" from "42. That's the answer", and "A. Paris" from an initial."""
     introduced = scanner.voice.said.rstrip().endswith(":") or scanner.item_start is not None
-    if introduced or scanner.emphasis or scanner.in_heading or opening in VERBS:
+    if introduced or scanner.emphasis or scanner.line.in_heading or opening in VERBS:
         return True
     clause = rest_of_clause(scanner)
     return clause.lstrip().startswith("**") or clause.rpartition("\n")[2] in next_markers

@@ -13,7 +13,7 @@ BULLETS = "•‣⁃◦▪▫●■□◆◇▸►\uf0b7\uf0a7"
 UNPRINTABLE = "\x00-\x08\x0b\x0e-\x1f\x7f\ud800-\uf8ff\ufeff\ufffd"
 
 _ALWAYS = rf"\n\f*_`~#|<&$\\\[\]{{}}【◁\u200d\u2500-\u259f{EMOJI}{EMOJI_PARTS}{ARROWS}{BULLETS}{UNPRINTABLE}"
-_AFTER_SPACE = r" \-–—=!:;(0-9"
+_AFTER_SPACE = r" \-–—=>!:;(0-9"
 
 _ADDRESS = "[hH](?![^tT])|[wW](?![^wW])"
 # A sentence that opens in lower case may be a function call, and "a)" after a colon may open a list.

@@ -2,15 +2,18 @@
 
 from typing import TYPE_CHECKING
 
-from sayable.items import lead_in
+from sayable.items import lead_in, opening_word
 from sayable.kinds import Kind
-from sayable.language import words_of
-from sayable.lexicon import MENU_WORDS
+from sayable.language import englishness, words_of
+from sayable.lexicon import MENU_WORDS, NEGATIONS
 from sayable.rule import Match, rule
 from sayable.rules.stops import ARROWS, EMOJI, EMOJI_PARTS, UNPRINTABLE
 
 if TYPE_CHECKING:
     from sayable.scanner import Scanner
+
+TICKS = "✓✔✅☑"
+CROSSES = "✗✘❌✖❎"
 
 _SIGNS = {"➕": "+", "➖": "−", "✖": "×", "➗": "÷", "🔟": "10", "‼": "!", "⁉": "?"}
 _RIGHT_ARROWS = "→⇒⟶⟹↦➡➔➜➝➞⮕"
@@ -23,8 +26,8 @@ def arrow(scanner: "Scanner", match: Match) -> None:
     scanner.count(Kind.SYMBOL)
     if sign.isascii():
         sign = "→" if sign[0] != "<" else "↔" if sign[-1] == ">" else "←"
-    if scanner.line_start or voice.paused or not voice.english:
-        voice.pause("." if scanner.line_start else ",")
+    if scanner.line.at_start or voice.paused or not voice.english:
+        voice.pause("." if scanner.line.at_start else ",")
     elif sign not in _RIGHT_ARROWS:
         scanner.say_apart(_ARROW_WORDS.get(sign, ""))
     elif voice.said[-1].isdigit() or MENU_WORDS.isdisjoint(words_of(lead_in(scanner))):
@@ -34,10 +37,48 @@ def arrow(scanner: "Scanner", match: Match) -> None:
         scanner.say_apart("then")
 
 
+@rule(">", r"(?<=\p{L}[\"”]? )>(?= [*\"“]{0,2}\p{Lu}\p{L})", when=lambda scanner: not scanner.line.at_start)
+def menu_path(scanner: "Scanner", match: Match) -> bool:
+    if MENU_WORDS.isdisjoint(words_of(lead_in(scanner))) or not scanner.voice.english:
+        return False
+    scanner.count(Kind.SYMBOL)
+    scanner.voice.pause(",")
+    scanner.say_apart("then")
+    return True
+
+
+@rule(TICKS + CROSSES, rf"[{TICKS}{CROSSES}]\ufe0f?+ ?+(?=\r?[\n\f])", when=lambda scanner: not scanner.line.at_start)
+def tick_as_answer(scanner: "Scanner", match: Match) -> bool:
+    """After "Refundable:" or an item, it is the whole answer. After a sentence it only decorates."""
+    voice = scanner.voice
+    if not voice.said.endswith(":") and (scanner.item_start is None or voice.paused):
+        return False
+    scanner.count(Kind.EMOJI)
+    voice.pause(":")
+    scanner.say(yes_or_no(match[0][0], voice.said))
+    return True
+
+
+@rule(CROSSES, rf"[{CROSSES}]\ufe0f?+(?= )", line_start=True, when=lambda scanner: scanner.voice.started)
+def cross_as_bullet(scanner: "Scanner", match: Match) -> bool:
+    """Without its cross, "❌ Free returns" would promise them."""
+    if opening_word(scanner) in NEGATIONS:
+        return False
+    scanner.voice.may_pause("paragraph")
+    scanner.drop(Kind.EMOJI)
+    scanner.voice.lead(f"{yes_or_no(match[0][0], scanner.voice.said).capitalize()}: ")
+    return True
+
+
+def yes_or_no(mark: str, context: str) -> str:
+    words = ("yes", "no") if englishness(context) >= 0 else ("+", "−")
+    return words[mark in CROSSES]
+
+
 @rule("★⭐", r"(?P<stars>[★⭐]\ufe0f?){1,10}+☆{0,9}+(?=[^★⭐☆\ufe0f])")
 def rating(scanner: "Scanner", match: Match) -> bool:
     stars, voice = len(match.captures("stars")), scanner.voice
-    counted = stars == 1 and voice.said[-1:].isdigit() and not scanner.line_start
+    counted = stars == 1 and voice.said[-1:].isdigit() and not scanner.line.at_start
     if not counted and stars == 1 and "☆" not in match[0]:
         return False
     scanner.drop(Kind.EMOJI)
@@ -66,7 +107,7 @@ def heart_as_verb(scanner: "Scanner", match: Match) -> None:
 @rule(f"{EMOJI}:;", rf"[{EMOJI}]|(?<= )[:;]-?[)(D](?=[\s.!])")
 def emoji(scanner: "Scanner", match: Match) -> None:
     voice = scanner.voice
-    if scanner.line_start and not scanner.has_marker:
+    if scanner.line.at_start and not scanner.line.has_marker:
         voice.may_pause("paragraph")  # it stands where a bullet would
     else:
         voice.may_pause("emoji")

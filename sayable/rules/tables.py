@@ -5,8 +5,8 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from sayable.kinds import Kind
-from sayable.language import englishness
 from sayable.rule import CONSTRUCT, Match, rule
+from sayable.rules.symbols import CROSSES, TICKS, yes_or_no
 from sayable.spans import Until
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ def _headings(scanner: "Scanner", row: str) -> list[str]:
 
 def _headings_above(scanner: "Scanner") -> list[str]:
     voice = scanner.voice
-    starts = [len(voice.said) - (voice.length - bar) for bar in scanner.bars_above]
+    starts = [len(voice.said) - (voice.length - bar) for bar in scanner.line.bars_above]
     cells = [voice.said[max(0, start) : max(0, end)] for start, end in pairwise([*starts, len(voice.said)])]
     return ["", *(cell.strip(" \r\n.,;:，") for cell in cells)]
 
@@ -104,7 +104,7 @@ def divider_row(scanner: "Scanner", match: Match) -> None:
         # The table has no outer bars, so its header looked like prose and has been said.
         scanner.table = Table(_headings_above(scanner), bordered=False, headings_said=True)
         scanner.end_block()
-    scanner.marked_up = True
+    scanner.line.marked_up = True
     scanner.span = Until(r"(?=[^-|:+ ])")
 
 
@@ -137,7 +137,7 @@ def row_without_header(scanner: "Scanner", match: Match) -> None:
 
 @rule("|", r"\|", when=lambda scanner: scanner.table)
 def bar_in_table(scanner: "Scanner", match: Match) -> None:
-    scanner.marked_up = True
+    scanner.line.marked_up = True
     if scanner.table and scanner.table.in_row:
         scanner.table.next_cell(scanner)
     elif scanner.table:
@@ -161,23 +161,22 @@ def empty_cell(scanner: "Scanner", match: Match) -> None:
     scanner.voice.cut()
 
 
-@rule("✓✔✅☑✗✘❌✖", r"(?P<yes>[✓✔✅☑])|[✗✘❌✖]", when=_in_row)
+@rule(TICKS + CROSSES, f"[{TICKS}{CROSSES}]", when=_in_row)
 def tick_in_cell(scanner: "Scanner", match: Match) -> None:
     scanner.count(Kind.EMOJI)
     headings = " ".join(scanner.table.headings) if scanner.table else ""
-    words = ("yes", "no") if englishness(f"{scanner.voice.said} {headings}") > 0 else ("+", "−")
-    scanner.say(words[not match["yes"]])
+    scanner.say(yes_or_no(match[0], f"{scanner.voice.said} {headings}"))
 
 
-@rule("|", r"(?<= )\|(?=\W)", when=lambda scanner: not scanner.line_start)
+@rule("|", r"(?<= )\|(?=\W)", when=lambda scanner: not scanner.line.at_start)
 def bar_between_words(scanner: "Scanner", match: Match) -> bool:
     voice = scanner.voice
     if voice.last_word in ("a", "the") or voice.in_parentheses:
         return False  # the key itself, or a condition as in P(A | B)
     scanner.count(Kind.SYMBOL)
-    if scanner.in_code and voice.english:
+    if scanner.line.in_code and voice.english:
         scanner.say_apart("pipe")
     else:
         voice.pause(",")
-        scanner.bars = [*scanner.bars[:32], voice.length]
+        scanner.line.bars = (*scanner.line.bars[:32], voice.length)
     return True

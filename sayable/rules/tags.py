@@ -47,7 +47,7 @@ def ssml_structure(scanner: "Scanner", match: Match) -> None:
     scanner.say(match[0])
 
 
-@rule("<", r"</?(?P<name>[a-z][\w-]{0,20}) ?/?>", when=lambda scanner: scanner.in_code)
+@rule("<", r"</?(?P<name>[a-z][\w-]{0,20}) ?/?>", when=lambda scanner: scanner.line.in_code)
 def tag_as_subject(scanner: "Scanner", match: Match) -> None:
     scanner.say_apart(match["name"])
 
@@ -82,24 +82,24 @@ def html_tag(scanner: "Scanner", match: Match) -> None:
         if name in ("ul", "ol") and scanner.html_lists:
             scanner.html_lists.pop()
         scanner.end_block()
-        scanner.line_start = True
+        scanner.line.at_start = True
     elif name == "img":
         scanner.voice.cut()
     if opening:
         scanner.count(Kind.HTML)
-    scanner.marked_up = True
+    scanner.line.marked_up = True
     if match["attributes"]:
         scanner.span = Until(_REST_OF_TAG)
 
 
 def _list_item(scanner: "Scanner") -> None:
-    scanner.indent = 2 * len(scanner.html_lists)
+    scanner.line.indent = 2 * len(scanner.html_lists)
     if scanner.html_lists and (number := scanner.html_lists[-1]) is not None:
         begin_item(scanner, Style.NUMBER, number + 1, opening_word(scanner) or "")
         scanner.html_lists[-1] = number + 1
     else:
         begin_item(scanner, Style.BULLET, 0)
-    scanner.line_start = True
+    scanner.line.at_start = True
 
 
 @rule("<", r"(?:</|(?<![A-Za-z0-9<])<(?=[a-z|]))(?P<name>[a-z_|]{0,16})(?: [a-z]{0,10})?(?=\f)")
@@ -110,7 +110,7 @@ def cut_off_tag(scanner: "Scanner", match: Match) -> bool:
     return True
 
 
-@rule("&", r"&lt;/?(?P<name>[a-z]\w{0,12})&gt;")
+@rule("&", r"&lt;/?(?P<name>[a-z]\w{0,12})&gt;", when=lambda scanner: not scanner.in_ssml)
 def escaped_tag(scanner: "Scanner", match: Match) -> None:
     scanner.count(Kind.ESCAPE)
     scanner.say_apart(match["name"])
@@ -119,6 +119,8 @@ def escaped_tag(scanner: "Scanner", match: Match) -> None:
 @rule("&", r"&(?:[a-zA-Z][a-zA-Z0-9]{1,9}|#\d{1,7}|#[xX][0-9a-fA-F]{1,6});")
 def entity(scanner: "Scanner", match: Match) -> bool:
     character = html.unescape(match[0])
+    if scanner.in_ssml and character in "&<>\"'":
+        return False  # the speech engine parses this as XML
     if character.endswith(";") and len(character) > 1:
         return False  # not an entity, or only its start is one
     scanner.count(Kind.ESCAPE)

@@ -18,6 +18,7 @@ def split(chunks):
         ["Dr. Example sees you at 10 a.m. Monday on Elm St. in the U.S. office. ", "Bye."],
         ["J. R. Sample wrote it, e.g. in Vol. 2 (approx. 1950). ", "Read it."],
         ["Take No. 5 now. ", "No. ", "Take 6. ", "Then stop."],
+        ["We open at 9 a.m. ", "Would that suit? ", "It is on Elm St. ", "The book, e.g. The Raven, is there."],
         ["Hmm... maybe not... ", "Try again."],
         ['She said, "Wait." ', "Then she left.\n", "We stayed."],
         ["Am 5. Januar war es kalt. ", "Ja."],
