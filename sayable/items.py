@@ -4,7 +4,7 @@ import re
 from typing import TYPE_CHECKING
 
 from sayable.language import englishness
-from sayable.lexicon import COMMON_WORDS, ENGLISH_WORDS
+from sayable.lexicon import COMMON_WORDS, ENGLISH_WORDS, VERBS
 from sayable.outline import Level, Style
 from sayable.transitions import choose_wording, transition
 
