@@ -20,6 +20,7 @@ class Example:
     category: str | None = None
     margin: float = 0.0  # how clearly `chosen` beat `rejected`, usually from 0 to 1
     labelled_by: str | None = None  # who or what chose, such as "listeners"
+    rule: str | None = None  # the one grammatical feature in which the sides of a minimal pair differ
 
     @property
     def question(self) -> str:
@@ -35,7 +36,7 @@ class Example:
         """The example in TRL's conversational fields, which `load_examples` reads back unchanged."""
         replies = {"completion": self.completion, "chosen": self.chosen, "rejected": self.rejected}
         labels: dict[str, object] = {"conversation_id": self.conversation, "category": self.category}
-        labels |= {"margin": self.margin, "labelled_by": self.labelled_by}
+        labels |= {"margin": self.margin, "labelled_by": self.labelled_by, "rule": self.rule}
         return {
             "prompt": self.prompt,
             **{field: [{"role": "assistant", "content": text}] for field, text in replies.items() if text},

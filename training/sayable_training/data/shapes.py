@@ -31,15 +31,20 @@ class _Call:
         return [message for _, messages in turns for message in messages]
 
 
-def read_examples(rows: Iterable[Row]) -> list[Example]:
-    """Every example in one file's rows. Bad rows are reported together, so that one pass can fix them."""
+def read_examples(rows: Iterable[Row], empty: list[str] | None = None) -> list[Example]:
+    """Every example in one file's rows. Bad rows are reported together, so that one pass can fix them.
+
+    Given `empty`, a row whose prompt or completion is blank is left out, and its place is added to that list.
+    """
     examples: list[Example] = []
     faults: list[str] = []
     turn_rows: list[tuple[str, Fields]] = []
     for row in rows:
         try:
             fields = _fields(row.value)
-            if fields.is_turn():
+            if empty is not None and fields.is_empty():
+                empty.append(row.place)
+            elif fields.is_turn():
                 turn_rows.append((row.place, fields))
             else:
                 examples += _from_row(fields)
@@ -104,7 +109,7 @@ def _with_replies(row: Fields, messages: list[Message]) -> Example:
         raise BadRow("`chosen` and `rejected` are the same")
     if (row.label(("label",)) or "").lower() == "false":
         completion = None  # TRL's unpaired form marks a reply that must not be learned
-    judgment = (_margin(row), row.label(("labelledby", "labeledby"))) if chosen else (0.0, None)
+    judgment = (_margin(row), row.label(("labelledby", "labeledby")), row.label(("rule",))) if chosen else ()
     return Example(prompt, completion, chosen, rejected, _id(row) or opening_id(prompt), _category(row), *judgment)
 
 

@@ -15,20 +15,23 @@ from sayable_training.data.shapes import read_examples
 BUNDLED = "bundled"
 Source = str | Path
 
-_BUNDLED_FOLDER = Path(__file__).parent.parent / "bundled"
+_PACKAGE = Path(__file__).parent.parent
+# The legal questions lie apart, since recipes train on all of `bundled`.
+_BUNDLED_SETS = {BUNDLED: _PACKAGE / "bundled", f"{BUNDLED}:legal": _PACKAGE / "minimal" / "legal_questions.txt"}
 _HUB_PREFIX = "hf:"
 _HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+(:[\w.-]*){0,2}")
 
 
-def load_examples(source: Source | Sequence[Source] = BUNDLED) -> list[Example]:
+def load_examples(source: Source | Sequence[Source] = BUNDLED, empty: list[str] | None = None) -> list[Example]:
     """Read and check one source or several, and remove duplicates.
 
-    A source is a file, a folder of files, `bundled`, or a hub data set as `OWNER/NAME[:CONFIG[:SPLIT]]`.
+    A source is a file, a folder of files, `bundled`, `bundled:legal`, or a hub data set as
+    `OWNER/NAME[:CONFIG[:SPLIT]]`. For `empty`, see `read_examples`.
     """
     examples: list[Example] = []
     for one in [source] if isinstance(source, str | Path) else source:
-        found = [example for rows in _row_sets(str(one)) for example in read_examples(rows)]
-        if not found:
+        found = [example for rows in _row_sets(str(one)) for example in read_examples(rows, empty)]
+        if not found and not empty:
             raise SayableError(f"{one} holds no prompts. It needs at least one row in which a user says something.")
         examples += found
     return deduplicate(examples)
@@ -49,7 +52,7 @@ def write_rows(rows: Iterable[object], path: Path) -> None:
 
 
 def _row_sets(source: str) -> list[Iterator[Row]]:
-    path = _BUNDLED_FOLDER if source == BUNDLED else Path(source).expanduser()
+    path = _BUNDLED_SETS.get(source) or Path(source).expanduser()
     if source.startswith(_HUB_PREFIX):
         return [_hub_rows(source.removeprefix(_HUB_PREFIX))]
     if path.is_dir():
