@@ -1,0 +1,1 @@
+"""The console at `/`: its pages, and the figures that they show."""
