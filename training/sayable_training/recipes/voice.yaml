@@ -1,9 +1,9 @@
-# The reference adapter. Imitation sets the style, then the speech reward makes wording easier and keeps the answer.
+# The reference adapter. Imitation sets the style, then the speech reward keeps replies on the answer.
 stages:
   answer:
     max_examples: 400
   sft:
     add_bundled: true
-    max_examples: 640
+    max_examples: 720
   grpo:
-    max_steps: 80
+    max_steps: 40
