@@ -1,6 +1,7 @@
 """Who may call: the two keys, and the guard that keeps web pages away from a server with no key."""
 
 import hmac
+import os
 import secrets
 import tempfile
 from contextlib import suppress
@@ -51,6 +52,11 @@ class Access:
 def bears(authorization: str, key: str) -> bool:
     scheme, _, token = authorization.partition(" ")
     return scheme.lower() == "bearer" and hmac.compare_digest(token.strip().encode(errors="replace"), key.encode())
+
+
+def private(path: str, flags: int) -> int:
+    """An opener for files that only their owner may read."""
+    return os.open(path, flags, 0o600)
 
 
 def read_admin_key(data_dir: Path) -> str:

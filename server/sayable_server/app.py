@@ -13,6 +13,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from sayable_server import status
 from sayable_server.adapters import api as adapters_api
 from sayable_server.asgi import send_error
 from sayable_server.chat.endpoint import ChatCall
@@ -80,6 +81,10 @@ def _create_api(gateway: Gateway) -> FastAPI:
         gateway.require_ready()
         return {"status": "ready"}
 
+    @api.get("/admin/replicas")
+    async def replicas() -> Json:
+        return {"replicas": status.replicas(gateway)}
+
     @api.get("/metrics")
     async def metrics() -> Response:
         # With many versions this takes long enough for a listener to hear, so streams must go on meanwhile.
@@ -93,9 +98,9 @@ async def _error_response(request: Request, error: Exception) -> Response:
     match error:
         case ApiError():
             refusal = error
-        case HTTPException(status_code=status):
+        case HTTPException(status_code=code):
             message = f"{error.detail}: {request.method} {request.url.path[:200]}"
-            refusal = ApiError(status, HTTPStatus(status).name.lower(), message)
+            refusal = ApiError(code, HTTPStatus(code).name.lower(), message)
         case RequestValidationError():
             problem = error.errors()[0]
             refusal = ApiError(400, "invalid_value", f"Invalid `{problem['loc'][-1]}`: {problem['msg']}.")

@@ -17,6 +17,16 @@ class ApiError(Exception):
         self.message = message
         self.param = param
 
+    @property
+    def is_passing(self) -> bool:
+        """The same request may work in a moment."""
+        return self.status in (429, 503)
+
+    @property
+    def is_the_servers(self) -> bool:
+        """Nothing says that the request itself is wrong."""
+        return self.is_passing or self.status >= 500
+
     def body(self) -> dict[str, Any]:
         kind = "server_error" if self.status >= 500 else "invalid_request_error"
         return {"error": {"message": self.message, "type": kind, "param": self.param, "code": self.code}}
@@ -24,7 +34,7 @@ class ApiError(Exception):
     def headers(self) -> dict[str, str]:
         if self.status == 401:
             return {"www-authenticate": "Bearer"}
-        return {"retry-after": "1"} if self.status in (429, 503) else {}
+        return {"retry-after": "1"} if self.is_passing else {}
 
 
 def unexpected(error: Exception) -> ApiError:

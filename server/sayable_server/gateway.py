@@ -1,62 +1,71 @@
-"""The running server's state: its engine, its adapters, and which of them a model name means."""
+"""The running server's state: its replicas, its adapters, and which of them a request goes to."""
 
 import asyncio
-import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Collection, Coroutine, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 
 import aiohttp
 
 from sayable_server.access import Access
 from sayable_server.adapters import bundled
-from sayable_server.adapters.base_model import short_name
+from sayable_server.adapters.base_model import family
 from sayable_server.adapters.catalog import Catalog
-from sayable_server.adapters.loader import engine_name
+from sayable_server.adapters.loader import LoadFailed
 from sayable_server.adapters.store import Store
+from sayable_server.capture.recorder import Recorder
+from sayable_server.chat.conversation import Conversation
 from sayable_server.chat.exchange import Exchange, Observer
 from sayable_server.engine.client import Engine
 from sayable_server.engine.failures import unavailable
+from sayable_server.engine.fleet import Fleet
 from sayable_server.errors import ApiError, unexpected
-from sayable_server.metrics import Metrics
+from sayable_server.metrics import Metrics, State
+from sayable_server.places import Places
+from sayable_server.rollout import canaries
 from sayable_server.route import Route
 from sayable_server.settings import Settings
 from sayable_server.wire import Json
 
-log = logging.getLogger(__name__)
-
-TICK_SECONDS = 1.0
-DOWN_TICK_SECONDS = 0.2
+TICK_SECONDS = 0.5
+CHECK_SECONDS = 1.0
+DOWN_CHECK_SECONDS = 0.2
 ADAPTER_PATIENCE_SECONDS = 30
+
+Job = Callable[[], Coroutine[None, None, None]]
 
 
 class Gateway:
-    def __init__(self, settings: Settings, access: Access, engine: Engine) -> None:
+    def __init__(self, settings: Settings, access: Access, engines: Sequence[Engine], places: Places) -> None:
         self.settings = settings
         self.access = access
-        self.engine = engine
-        self.metrics = Metrics()
-        self.metrics.engine_up.set_function(lambda: engine.problem is None)
-        self.observers: list[Observer] = [self.metrics.record]
-        self.jobs: list[Callable[[], Awaitable[None]]] = []
+        self.places = places
+        self.fleet = Fleet(engines)
+        self.metrics = Metrics([engine.name for engine in engines], self._state)
+        recorder = Recorder(settings, self.metrics)
+        self.observers: list[Observer] = [self.metrics.record, self._weigh, recorder.observe]
+        self.jobs: list[Job] = [self._watch, recorder.run]
         self.started = asyncio.Event()
         self._catalog: Catalog | None = None
-        self._has_offered = False
-        self._told_of_seeds = False
+        self._has_store = asyncio.Event()
+        self._offered_to: Catalog | None = None
 
     @property
     def catalog(self) -> Catalog:
         if self._catalog is None:
-            raise unavailable(self.engine.problem or "is starting")
+            raise unavailable(self.fleet.problem or "is starting")
         return self._catalog
 
     def require_ready(self) -> None:
-        self.engine.require_up()
+        self.fleet.require_up()
         if not self.started.is_set():
             raise unavailable("is loading its adapters")
 
-    def route(self, model: str) -> Route:
-        if model in self.engine.models:
+    def route(self, model: str, conversation: Conversation | None = None) -> Route:
+        if model in self.fleet.models:
             return Route(model)
+        if conversation and (trial := self.catalog.trials.get(model)) and trial.takes(conversation):
+            return trial.route
         if route := self.catalog.routes.get(model):
             return route
         self.require_ready()
@@ -66,9 +75,28 @@ class Gateway:
         raise ApiError(404, "model_not_found", f"The model `{model}` does not exist. Models here: {names}.", "model")
 
     def model_names(self) -> list[str]:
-        routes, loader = self.catalog.routes, self.catalog.loader
-        usable = [name for name, route in routes.items() if route.digest and not loader.has_failed(route.digest)]
-        return [*self.engine.models, *sorted(usable)]
+        usable = [name for name, route in self.catalog.routes.items() if not self.catalog.has_failed(route.digest)]
+        return [*self.fleet.models, *sorted(usable)]
+
+    def engines_for(self, route: Route, tried: Collection[Engine]) -> list[Engine]:
+        """The replicas that could serve a route. One that must first load it is the last resort."""
+        if not route.digest:
+            return [engine for engine in self.fleet.up if route.model in engine.models and engine not in tried]
+        loaders = [each for each in self.catalog.loaders.values() if each.is_usable and each.engine not in tried]
+        warm = [loader for loader in loaders if loader.is_warm(route.digest)]
+        return [loader.engine for loader in warm or loaders]
+
+    def using(self, engine: Engine, route: Route) -> AbstractContextManager[None]:
+        return self.catalog.loaders[engine].using(route) if route.digest else nullcontext()
+
+    async def chat(self, engine: Engine, route: Route, fields: Json) -> aiohttp.ClientResponse:
+        """Start a completion on a route that the caller is `using`."""
+        if not route.digest:
+            return await engine.chat({**fields, "model": route.model})
+        try:
+            return await self.catalog.loaders[engine].send(route, engine.chat, fields)
+        except LoadFailed:
+            raise ApiError(503, "adapter_unavailable", f"{route} can't be loaded. The server's log says why.") from None
 
     def report(self, exchange: Exchange) -> None:
         for observe in self.observers:
@@ -77,80 +105,74 @@ class Gateway:
             except Exception as error:
                 unexpected(error)
 
-    def using(self, route: Route) -> AbstractContextManager[None]:
-        return nullcontext() if route.digest is None else self.catalog.loader.using(route.digest, pinned=route.pinned)
+    def _weigh(self, exchange: Exchange) -> None:
+        if exchange.route.digest and (trial := self.catalog.trials.get(exchange.route.model)):
+            trial.observe(exchange)
 
-    async def chat(self, route: Route, fields: Json) -> aiohttp.ClientResponse:
-        """Start a completion on a route that the caller is `using`."""
-        fields["model"] = engine_name(route)
-        if "seed" in fields and self._drops_seeds():
-            del fields["seed"]
-        if route.digest is None:
-            return await self.engine.chat(fields)
-        await self._load(route, route.digest)
-        try:
-            return await self.engine.chat(fields)
-        except ApiError as error:
-            if error.status != 404:
-                raise
-        # The engine restarted between two checks, or another gateway unloaded this version.
-        self.catalog.loader.forget(route.digest)
-        await self._load(route, route.digest)
-        return await self.engine.chat(fields)
-
-    async def _load(self, route: Route, digest: str) -> None:
-        try:
-            await self.catalog.loader.ensure(route, digest)
-        except ApiError as error:
-            if error.status == 503:
-                raise
-            raise ApiError(503, "adapter_unavailable", f"{route} can't be loaded. The server's log says why.") from None
-
-    def _drops_seeds(self) -> bool:
-        if self.settings.seeds != "auto":
-            return self.settings.seeds == "drop"
-        if self.engine.is_vllm_on_cpu and not self._told_of_seeds:
-            self._told_of_seeds = True
-            log.warning("Ignoring `seed` in requests, because it can crash vLLM's CPU build. See --seeds.")
-        return self.engine.is_vllm_on_cpu
+    def _state(self) -> State:
+        up = {engine.name: engine.problem is None for engine in self.fleet.engines}
+        return State(up, self._catalog.index.adapters if self._catalog else {})
 
     async def run(self) -> None:
-        await asyncio.gather(self._watch(), *(job() for job in self.jobs))
+        """Run the jobs until cancelled."""
+        async with asyncio.TaskGroup() as group:
+            for job in self.jobs:
+                group.create_task(job())
 
     async def _watch(self) -> None:
-        """Watch the engine and the store until cancelled. Three loops, so that a slow load holds up nothing else."""
-        await self._check_engine()
-        while self._catalog is None:
-            await asyncio.sleep(DOWN_TICK_SECONDS)
-            await self._check_engine()
-        # An engine that hangs on an adapter can still serve its base model.
-        asyncio.get_running_loop().call_later(ADAPTER_PATIENCE_SECONDS, self.started.set)
-        await asyncio.gather(*map(self._repeat, (self._check_engine, self._keep_adapters, self._renew_leases)))
+        """Each duty has a loop of its own, so that a slow load or a silent replica holds up nothing else."""
+        async with asyncio.TaskGroup() as group:
+            for engine in self.fleet.engines:
+                group.create_task(self._keep_checking(engine))
+            await self._has_store.wait()
+            # An engine that hangs on an adapter can still serve its base model.
+            asyncio.get_running_loop().call_later(ADAPTER_PATIENCE_SECONDS, self.started.set)
+            duties: list[Job] = [
+                self._start_catalog,
+                lambda: self.catalog.follow(),
+                lambda: self.catalog.renew_leases(),
+                lambda: self.catalog.sweep(),
+                lambda: canaries.settle(self.catalog),
+                *(partial(self._reconcile, engine) for engine in self.fleet.engines),
+            ]
+            for duty in duties:
+                group.create_task(_repeat(duty))
 
-    async def _check_engine(self) -> None:
-        await self.engine.check()
-        if self.engine.problem is None:
-            # Each base model has its own store, so that an engine never gets another model's adapters.
-            base = self.engine.base
-            root = self.settings.data_dir / "adapters" / short_name(base.root or base.id)
-            if self._catalog is None or self._catalog.store.root != root:
-                self._catalog, self._has_offered = Catalog(Store(root), self.engine, self.metrics), False
-                self.metrics.series(Route(base.id))
+    async def _keep_checking(self, engine: Engine) -> None:
+        async def check() -> None:
+            await self.fleet.check(engine)
+            if self.fleet.up:
+                self._open_store()
 
-    async def _keep_adapters(self) -> None:
-        await self.catalog.sync()
-        if not self._has_offered and self.engine.problem is None:
-            await bundled.offer(self.catalog)
-            self._has_offered = self.engine.problem is None
+        await _repeat(check, lambda: CHECK_SECONDS if engine.problem is None else DOWN_CHECK_SECONDS)
+
+    def _open_store(self) -> None:
+        """Each base model has its own store, so that an engine never gets another model's adapters."""
+        settings, base = self.settings, self.fleet.base
+        folder = f"adapters/{family(base)}"
+        if self._catalog is None or self._catalog.store.root != settings.data_dir / folder:
+            store = Store(settings.data_dir / folder, (settings.upstream_data_dir or settings.data_dir) / folder)
+            self._catalog = Catalog(store, self.fleet, self.metrics)
+            self._has_store.set()
+            self.metrics.series(Route(base.id))
+
+    async def _start_catalog(self) -> None:
+        catalog = self.catalog
+        if self._offered_to is not catalog and self.fleet.up:
+            await catalog.follow()
+            await asyncio.gather(*map(catalog.load, catalog.index.serving()), return_exceptions=True)
+            await bundled.offer(catalog, self.settings.keep_versions)
+            self._offered_to = catalog if self.fleet.up else None
             self.started.set()
 
-    async def _renew_leases(self) -> None:
-        await asyncio.to_thread(self.catalog.store.renew_leases, self.catalog.loader.held)
+    async def _reconcile(self, engine: Engine) -> None:
+        await self.catalog.loaders[engine].reconcile()
 
-    async def _repeat(self, step: Callable[[], Awaitable[None]]) -> None:
-        while True:
-            try:
-                await step()
-            except Exception as error:  # Calls in progress matter more than one missed round.
-                unexpected(error)
-            await asyncio.sleep(TICK_SECONDS if self.engine.problem is None else DOWN_TICK_SECONDS)
+
+async def _repeat(step: Job, seconds: Callable[[], float] = lambda: TICK_SECONDS) -> None:
+    while True:
+        try:
+            await step()
+        except Exception as error:  # Calls in progress matter more than one missed round.
+            unexpected(error)
+        await asyncio.sleep(seconds())

@@ -1,14 +1,24 @@
-"""Prometheus metrics. Nothing here runs until a request is over."""
+"""Prometheus metrics. Nothing here runs for a token."""
 
 import logging
-from typing import get_args
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import product
+from typing import NamedTuple, get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, disable_created_metrics
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.multiprocess import MultiProcessCollector
+from prometheus_client.registry import Collector
 
 import sayable
+from sayable_server.adapters.index import Adapter, Author, Kind
+from sayable_server.chat.deadline import Deadline
 from sayable_server.chat.exchange import Exchange, Outcome
 from sayable_server.chat.reply import Completion, Reply
+from sayable_server.places import Full
 from sayable_server.route import Route
+from sayable_server.settings import SHARED_METRICS
 
 log = logging.getLogger(__name__)
 
@@ -20,20 +30,65 @@ _LONG_WAITS = (3, 5, 10, 30)
 _DURATIONS = (0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60)
 
 
+class State(NamedTuple):
+    replicas_up: Mapping[str, bool]
+    adapters: Mapping[str, Adapter]
+
+
+class _StateCollector(Collector):
+    """The gauges that every worker agrees on, read from the one that is asked."""
+
+    def __init__(self, state: Callable[[], State]) -> None:
+        self._state = state
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        up, adapters = self._state()
+        live = {name: adapter.live.number for name, adapter in adapters.items() if adapter.live}
+        canaries = {name: adapter.canary for name, adapter in adapters.items() if adapter.canary}
+        versions = {name: canary.version for name, canary in canaries.items()}
+        shares = {name: canary.share for name, canary in canaries.items()}
+        yield GaugeMetricFamily("sayable_engine_up", "1 while any replica answers.", any(up.values()))
+        yield _gauge("replica_up", "1 while this replica answers.", "replica", up)
+        yield _gauge("adapter_live_version", "The version that a name points at.", "model", live)
+        yield _gauge("adapter_canary_version", "The version that is on trial.", "model", versions)
+        yield _gauge("adapter_canary_share", "The share of conversations that the canary gets.", "model", shares)
+
+
+def _gauge(name: str, meaning: str, label: str, values: Mapping[str, float]) -> GaugeMetricFamily:
+    family = GaugeMetricFamily(f"sayable_{name}", meaning, labels=[label])
+    for key, value in values.items():
+        family.add_metric([key], value)
+    return family
+
+
 class Metrics:
-    def __init__(self) -> None:
+    """`exported` is the registry to read: with several workers, it adds up all of theirs."""
+
+    def __init__(self, replicas: Sequence[str], state: Callable[[], State]) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
-        self.registry = CollectorRegistry()
-        self.exported = self.registry
-        ProcessCollector(registry=self.registry)
-        counter, histogram = self._counter, self._histogram
+        self.registry = self.exported = CollectorRegistry()
+        if SHARED_METRICS in os.environ:
+            self.exported = CollectorRegistry()
+            MultiProcessCollector(self.exported)  # type: ignore[no-untyped-call]
+        else:
+            ProcessCollector(registry=self.exported)
+        self.exported.register(_StateCollector(state))
+        counter, histogram, total = self._counter, self._histogram, self._total
         self._series: dict[tuple[str, str], _Series] = {}
 
-        self.engine_up = Gauge("sayable_engine_up", "1 while the engine answers.", registry=self.registry)
-        self.in_flight = Gauge("sayable_requests_in_flight", "Chat requests being served.", registry=self.registry)
-        self.live_version = Gauge(
-            "sayable_adapter_live_version", "The version that a name points at.", ["model"], registry=self.registry
-        )
+        self.in_flight = self._level("requests_in_flight", "Chat requests being served.")
+        on_replicas = self._level("replica_requests_in_flight", "Chat requests on a replica.", "replica")
+        self.on_replica = {name: on_replicas.labels(name) for name in replicas}
+        self.shed = total("requests_shed", "Chat requests refused at the concurrency limit.")
+        self.restarts = total("engine_restarts", "Times that a managed engine stopped and was started again.")
+        self.failovers = total("failovers", "Requests that a replica failed, and another took over.", "replica")
+        self.captures = total("captures", "Replies that were to be captured.", "outcome")
+        for name in replicas:
+            self.failovers.labels(name)
+        for outcome in ("stored", "dropped", "failed"):
+            self.captures.labels(outcome)
+
+        self.changes = total("adapter_changes", "Changes that this gateway made to a name.", "model", "change", "by")
         self.loads = counter("adapter_loads", "Attempts to load an adapter version into the engine.", "outcome")
         self.load_time = histogram("adapter_load_seconds", "Time to load and warm an adapter version.", _DURATIONS)
 
@@ -44,6 +99,7 @@ class Metrics:
         self.first_sentence = histogram(
             "first_sentence_seconds", "Time to a stream's first whole sentence.", _WAITS + _LONG_WAITS
         )
+        self.deadlines = counter("deadlines_exceeded", "Times that a replica stalled on a request.", "deadline")
         self.cut_off = counter("replies_cut_off", "Replies that ran into the token limit.")
 
         self.scored = counter("replies_scored", "Finished replies that were meant to be spoken.", "stage")
@@ -58,8 +114,14 @@ class Metrics:
         self.speech = histogram("speech_seconds", "Estimated time to say a reply.", (2, 5, 10, 15, 20, 30, 60), "stage")
         self.ease = histogram("reading_ease", "Flesch reading ease, from 0.", (30, 50, 60, 70, 80, 90, 100), "stage")
 
+    def _level(self, name: str, meaning: str, *labels: str) -> Gauge:
+        return Gauge(f"sayable_{name}", meaning, labels, registry=self.registry, multiprocess_mode="livesum")
+
+    def _total(self, name: str, meaning: str, *labels: str) -> Counter:
+        return Counter(f"sayable_{name}", meaning, labels, registry=self.registry)
+
     def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
-        return Counter(f"sayable_{name}", meaning, ("model", "version", *labels), registry=self.registry)
+        return self._total(name, meaning, "model", "version", *labels)
 
     def _histogram(self, name: str, meaning: str, buckets: tuple[float, ...], *labels: str) -> Histogram:
         names = ("model", "version", *labels)
@@ -72,8 +134,15 @@ class Metrics:
             self._series[key] = _Series(self, key)
         return self._series[key]
 
+    def expect_adapter(self, route: Route) -> None:
+        self.series(route)
+        for change, by in product(get_args(Kind), get_args(Author)):
+            self.changes.labels(route.model, change, by)
+
     def record(self, exchange: Exchange) -> None:
         route, completion = exchange.route, exchange.completion
+        if isinstance(exchange.error, Full):
+            self.shed.inc()
         if completion is None:
             self.requests.labels(route.model, route.version, exchange.outcome).inc()
             return
@@ -99,6 +168,8 @@ class _Series:
         self.requests = {outcome: metrics.requests.labels(*key, outcome) for outcome in get_args(Outcome)}
         self.duration = metrics.duration.labels(*key)
         self.cut_off = metrics.cut_off.labels(*key)
+        for deadline in get_args(Deadline):
+            metrics.deadlines.labels(*key, deadline)
         self._prompt_tokens = metrics.tokens.labels(*key, "prompt")
         self._completion_tokens = metrics.tokens.labels(*key, "completion")
         self._first_text = metrics.first_text.labels(*key)

@@ -8,11 +8,11 @@ class Route(NamedTuple):
 
     model: str
     version: str = "base"
-    digest: str | None = None
+    digest: str = ""
     pinned: bool = False
 
     def __str__(self) -> str:
-        return self.model if self.digest is None else f"{self.model}@{self.version}"
+        return f"{self.model}@{self.version}" if self.digest else self.model
 
 
 UNKNOWN = Route("unknown", "none")

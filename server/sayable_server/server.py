@@ -1,21 +1,30 @@
-"""Runs the gateway, with its engine, until it is told to stop."""
+"""Runs the gateway, with its engine and its other workers, until it is told to stop."""
 
 import asyncio
 import gc
 import logging
+import resource
 import signal
 import socket
+from collections.abc import Coroutine
+from contextlib import suppress
+from functools import partial
+from typing import Any
 
 import uvicorn
 import uvloop
 
 from sayable.errors import SayableError
+from sayable_server import workers
 from sayable_server.access import Access
 from sayable_server.app import create_app
 from sayable_server.engine.client import Engine
 from sayable_server.engine.launch import Launch, plan
 from sayable_server.engine.process import supervise
+from sayable_server.errors import ApiError
 from sayable_server.gateway import Gateway
+from sayable_server.places import Places
+from sayable_server.rollout import probes
 from sayable_server.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -26,13 +35,25 @@ KEEP_ALIVE_SECONDS = 120  # Longer than a caller's turn, so that the next one ne
 
 def serve(settings: Settings) -> None:
     settings.check()
+    try:
+        probes.of_server(settings.probes)
+    except ApiError as error:
+        raise SayableError(f"--probes is wrong: {error}") from None
     launch = None if settings.upstream else plan(settings)
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("sayable_server").setLevel(logging.INFO)
+    _prepare_process(settings)
     # uvicorn raises the signal again once the replies have drained. The engine still has to be stopped after that.
     signal.signal(signal.SIGTERM, lambda number, frame: None)
     with _listen(settings) as listener:
-        uvloop.run(_serve(settings, Access(settings), launch, listener))
+        uvloop.run(_lead(settings, launch, listener))
+
+
+def _prepare_process(settings: Settings) -> None:
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("sayable_server").setLevel(logging.INFO)
+    # Each call takes two sockets, and many systems start a process with room for 1,024.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 8 * settings.max_concurrency)), hard))
 
 
 def _listen(settings: Settings) -> socket.socket:
@@ -47,14 +68,59 @@ def _listen(settings: Settings) -> socket.socket:
         ) from None
 
 
-async def _serve(settings: Settings, access: Access, launch: Launch | None, listener: socket.socket) -> None:
+async def _lead(settings: Settings, launch: Launch | None, listener: socket.socket) -> None:
+    """The first worker serves like the others, and also keeps them and the engine running."""
+    first, *others = Places.for_workers(settings.workers, settings.max_concurrency)
+    gateway = _gateway(settings, launch, first)
+    server = _server(gateway)
+    crew = [partial(_follow, settings, launch, listener, places) for places in others]
+
+    async def serve_all() -> None:
+        async with workers.running(crew, until=lambda: server.should_exit):
+            await server.serve([listener])
+
+    jobs = [serve_all(), _announce(gateway, listener)]
+    if launch is not None:
+        jobs.append(supervise(launch, gateway.fleet.engines[0], gateway.metrics.restarts))
+    await _run(gateway, jobs)
+
+
+def _follow(settings: Settings, launch: Launch | None, listener: socket.socket, places: Places) -> None:
+    async def follow() -> None:
+        gateway = _gateway(settings, launch, places)
+        server = _server(gateway)
+
+        def drain(*_: object) -> None:
+            server.should_exit = True
+
+        workers.when_abandoned(drain)
+        signal.signal(signal.SIGTERM, drain)
+
+        async def serve_once_started() -> None:
+            while not (gateway.started.is_set() or server.should_exit):  # noqa: ASYNC110 (uvicorn has no event)
+                await asyncio.sleep(0.05)
+            gc.freeze()
+            await server.serve([listener])
+
+        await _run(gateway, [serve_once_started()])
+
+    _prepare_process(settings)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches every worker, and the first one speaks for all.
+    places.vacate()
+    uvloop.run(follow())
+
+
+def _gateway(settings: Settings, launch: Launch | None, places: Places) -> Gateway:
     if launch is None:
         key = settings.upstream_key.get_secret_value() if settings.upstream_key else None
-        engine = Engine(settings.upstream[0], key, settings.model)
+        engines = [Engine(url, key, settings) for url in settings.upstream]
     else:
-        engine = Engine(launch.url, launch.key, None, managed=True)
-    gateway = Gateway(settings, access, engine)
-    server = uvicorn.Server(
+        engines = [Engine(launch.url, launch.key, settings, managed=True)]
+    return Gateway(settings, Access(settings), engines, places)
+
+
+def _server(gateway: Gateway) -> uvicorn.Server:
+    return uvicorn.Server(
         uvicorn.Config(
             create_app(gateway),
             lifespan="off",
@@ -67,8 +133,11 @@ async def _serve(settings: Settings, access: Access, launch: Launch | None, list
             timeout_graceful_shutdown=DRAIN_SECONDS,
         )
     )
-    jobs = [server.serve([listener]), gateway.run(), _announce(gateway, listener)]
-    tasks = [asyncio.create_task(job) for job in (jobs if launch is None else [*jobs, supervise(launch, engine)])]
+
+
+async def _run(gateway: Gateway, jobs: list[Coroutine[Any, Any, None]]) -> None:
+    """Until one of the jobs ends."""
+    tasks = [asyncio.create_task(job) for job in (*jobs, gateway.run())]
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         for task in done:
@@ -77,7 +146,8 @@ async def _serve(settings: Settings, access: Access, launch: Launch | None, list
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
-        await engine.close()
+        for engine in gateway.fleet.engines:
+            await engine.close()
 
 
 async def _announce(gateway: Gateway, listener: socket.socket) -> None:

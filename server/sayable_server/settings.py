@@ -14,6 +14,7 @@ from sayable.errors import SayableError
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 MEGABYTE = 1024 * 1024
+SHARED_METRICS = "PROMETHEUS_MULTIPROC_DIR"  # prometheus-client's variable for the folder where workers pool theirs
 
 
 def is_loopback(host: str) -> bool:
@@ -47,6 +48,7 @@ def _default_data_dir() -> Path:
 Url = Annotated[str, AfterValidator(_root_url)]
 Key = Annotated[SecretStr, AfterValidator(_header_safe)]
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+Seconds = Annotated[float, Field(ge=0.1, allow_inf_nan=False)]
 Commas = BeforeValidator(lambda value: value.split(",") if isinstance(value, str) else value)
 ShellWords = BeforeValidator(lambda value: shlex.split(value) if isinstance(value, str) else value)
 
@@ -78,7 +80,10 @@ class Settings(_Shared):
         "auto", description="the engine to start; auto takes vLLM where it is installed"
     )
     upstream: Annotated[list[Url], NoDecode, Commas] = Field(
-        [], description="the URL of a running vLLM or other OpenAI-compatible server, to use instead of starting one"
+        [], description="a running vLLM or other OpenAI-compatible server to use; repeat it for replicas"
+    )
+    upstream_data_dir: Path | None = Field(
+        None, description="the data folder's path as the upstreams see it, if that is another"
     )
     host: str = Field("127.0.0.1", description="the address to listen on")
     allow_no_key: bool = Field(
@@ -89,6 +94,16 @@ class Settings(_Shared):
     )
     max_body_mb: int = Field(4, gt=0, description="the largest chat request, in megabytes")
     max_adapter_mb: int = Field(2048, gt=0, description="the largest adapter, in megabytes")
+    max_concurrency: int = Field(1024, gt=0, description="chat requests at once; any more get a 429")
+    first_token_seconds: Seconds = Field(60, description="how long a stream may wait for its first token")
+    idle_seconds: Seconds = Field(30, description="how long a stream may wait for each later token")
+    plain_seconds: Seconds = Field(600, description="how long a request that isn't streamed may take")
+    workers: int = Field(1, gt=0, le=64, description="gateway processes, which share the port, metrics and rollouts")
+    keep_versions: int = Field(20, ge=2, description="versions of a name to store; a push removes older ones")
+    probes: Folder | None = Field(None, description="a file of prompts for the gate, in place of the bundled ones")
+    capture: bool = Field(False, description="store replies that needed repair, with what callers said, masked")
+    capture_mb: int = Field(256, gt=0, description="the most that captures may take, in megabytes")
+    capture_days: float = Field(14, gt=0, allow_inf_nan=False, description="how long captures are kept")
     engine_args: Annotated[list[str], NoDecode, ShellWords] = []
     api_key: Key | None = None
     upstream_key: Key | None = None
@@ -100,8 +115,10 @@ class Settings(_Shared):
                 f"on {self.host}, anyone who can reach this machine could use the model. Set SAYABLE_API_KEY, "
                 "or pass --allow-no-key if something in front of this server checks callers."
             )
-        if len(self.upstream) > 1:
-            raise SayableError("a gateway serves one --upstream. Start one gateway for each engine.")
+        if len(set(self.upstream)) < len(self.upstream):
+            raise SayableError("an --upstream is named twice. Give each replica once.")
+        if self.upstream_data_dir and not (self.upstream and self.upstream_data_dir.is_absolute()):
+            raise SayableError("--upstream-data-dir takes an absolute path, and only goes with --upstream.")
         if self.upstream and (self.engine != "auto" or self.engine_args):
             raise SayableError("--upstream uses a running engine, so leave out --engine and the engine's arguments.")
 

@@ -38,7 +38,7 @@ def check(tmp_path_factory, base):
         defaults = {"layers": 1, "rank": 2, "shapes": SHAPES, "base_model_name_or_path": "someone/tiny-chat"}
         write_lora(source, **defaults | options)
         files = io.BytesIO(config((source / CONFIG).read_bytes())), io.BytesIO(weights((source / WEIGHTS).read_bytes()))
-        return checks.receive(*files, target, base, force=force)
+        return checks.receive(*files, target, base, any_base=force)
 
     return check
 

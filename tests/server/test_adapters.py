@@ -49,9 +49,9 @@ def test_the_commands_push_list_roll_back_promote_and_remove(server, lora):
     assert first != second
     assert served(server, "voice@1") == first
     assert [model.id for model in server.openai.models.list()] == [MODEL, "voice", "voice@1", "voice@2"]
-    assert [line.split()[:2] for line in run("list").splitlines()[1:]] == [["voice@1", "loaded"], ["voice@2", "live"]]
+    assert run("list").splitlines()[2].split()[:2] == ["voice@2", "live"]
     assert server.metric("sayable_replies_scored_total", model="voice", version="1", stage="raw") == 2
-    assert server.metric("sayable_adapter_loads_total", model="voice", outcome="loaded") == 2
+    assert server.metric("sayable_adapter_loads_total", model="voice", version="2", outcome="loaded") == 1
 
     run("rollback", "voice")
     assert served(server, "voice") == first
@@ -70,6 +70,7 @@ def test_changes_that_make_no_sense_are_refused(server, lora):
         ("POST", "/voice/rollback", {}, "no_earlier_version"),
         ("POST", "/other/rollback", {}, "adapter_not_found"),
         ("POST", "/voice/promote", {"json": {"version": 9}}, "version_not_found"),
+        ("POST", "/voice/promote", {}, "no_canary"),
         ("DELETE", "/voice/versions/1", {}, "version_is_live"),
     ]:
         assert server.admin(method, path, **options).json()["error"]["code"] == code
@@ -84,7 +85,7 @@ def test_the_command_names_what_is_wrong_without_a_traceback(gateway, lora, tmp_
         (("push", "voice", pickled), "pickle"),
         (("push", "../voice", lora(2)), "letters, digits"),
         (("push", "voice", lora(3, use_dora=True)), "use_dora"),
-        (("promote", "voice"), "which version"),
+        (("promote", "voice"), "no adapter called voice"),
     ]:
         result = gateway.adapters(*arguments)
         assert result.returncode == 1

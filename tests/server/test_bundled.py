@@ -8,8 +8,10 @@ import pytest
 from sayable_server.access import Access
 from sayable_server.adapters import bundled, changes
 from sayable_server.adapters.files import CONFIG, WEIGHTS
+from sayable_server.adapters.push import Push
 from sayable_server.engine.client import Engine
 from sayable_server.gateway import Gateway
+from sayable_server.places import Places
 from sayable_server.settings import Settings
 from tests.support.fake_engine import MODEL, FakeEngine
 from tests.support.loras import write_lora
@@ -31,14 +33,15 @@ def start(tmp_path, own_engine):
     @asynccontextmanager
     async def start(upstream=own_engine):
         settings = Settings(data_dir=tmp_path / "data")
-        gateway = Gateway(settings, Access(settings), Engine(upstream.url, None, None))
+        engine = Engine(upstream.url, None, settings)
+        gateway = Gateway(settings, Access(settings), [engine], *Places.for_workers(1, 8))
         running = asyncio.create_task(gateway.run())
         try:
             await asyncio.wait_for(gateway.started.wait(), 20)
             yield gateway
         finally:
             running.cancel()
-            await gateway.engine.close()
+            await engine.close()
 
     return start
 
@@ -59,7 +62,7 @@ async def test_it_never_undoes_a_push_a_rollback_or_a_removal(ship, start, tmp_p
     own = write_lora(tmp_path / "own", seed=9, layers=1, base_model_name_or_path=MODEL)
     async with start() as gateway:
         with (own / CONFIG).open("rb") as config, (own / WEIGHTS).open("rb") as weights:
-            await changes.push(gateway.catalog, "voice", config, weights)
+            await Push(gateway.catalog, "voice", 20, skip={"gate"}).run(config, weights)
     ship(2)
     async with start() as gateway:
         assert gateway.route("voice").version == "2"

@@ -141,7 +141,7 @@ def test_personal_data_goes_nowhere(gateway, engine):
     engine.response = 500, {"error": {"message": secret, "code": secret}}
     post(gateway, ask(secret))
     assert secret not in gateway.log + gateway.http.get("/metrics").text
-    assert [file.name for file in gateway.data_dir.rglob("*") if file.is_file()] == ["admin-key"]
+    assert not any(secret.encode() in file.read_bytes() for file in gateway.data_dir.rglob("*") if file.is_file())
 
 
 def test_connections_to_the_engine_are_used_again(gateway, engine):

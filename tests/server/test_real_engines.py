@@ -87,7 +87,7 @@ def test_a_push_during_streams_breaks_none_and_rollback_restores_the_output(serv
 
     with ThreadPoolExecutor(3) as pool:
         callers = pool.map(keep_calling, range(3))
-        pushed = server.adapters("push", "swap", second)
+        pushed = server.adapters("push", "swap", second, "--skip", "gate")
         if pushed.returncode != 0:
             swapped.set()
         assert pushed.stdout == "swap@2 is live as swap.\n", pushed.stderr

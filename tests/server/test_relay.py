@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 import sayable
 from sayable_server.chat.relay import MAX_EVENT_BYTES, Relay
 from sayable_server.chat.reply import Completion, Style
+from sayable_server.errors import ApiError
 from tests.support.calls import choices, deltas, events, text_of
 from tests.support.fake_engine import DONE, as_event, chunk, says
 
@@ -37,7 +38,13 @@ def relayed(data, *, size=None, sentences=False, details=False):
 def relayed_reads(reads, sentences=False, details=False):
     style = Style(speech=True, repair=True, sentences=sentences, details=details)
     relay = Relay(Completion("voice", style), wants_usage=False)
-    return events(b"".join(relay.feed(read) for read in [*reads, b""] if not relay.done))
+    sent = b""
+    try:
+        for read in [*reads, b""]:
+            sent += b"" if relay.done else relay.feed(read)
+    except ApiError as error:
+        sent += relay.fail(error)
+    return events(sent)
 
 
 @given(markdown, st.integers(1, 300), st.booleans(), st.sampled_from([b"\n", b"\r\n"]))

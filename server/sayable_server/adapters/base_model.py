@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from sayable_server.adapters.tensors import FLOATS, TensorFile
+from sayable_server.engine.client import Model
 
 
 def short_name(model: str) -> str:
@@ -12,6 +13,11 @@ def short_name(model: str) -> str:
     cached = re.search(r"models--.+?--(.+?)[/\\]snapshots", model)
     name = cached[1] if cached else re.split(r"[/\\]", model.rstrip("/\\"))[-1]
     return re.sub(r"[^a-z0-9._-]", "_", name.lower()).strip(".")[:100] or "model"
+
+
+def family(model: Model) -> str:
+    """The same for every replica that can share adapters."""
+    return short_name(model.root or model.id)
 
 
 def module_shapes(model: str) -> dict[str, list[int] | None]:

@@ -1,78 +1,112 @@
-"""The names that this gateway serves, kept in step with the store and the engine."""
+"""The names that this gateway serves, kept in step with the store and the replicas."""
 
 import asyncio
 import logging
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 
 import filelock
 
+from sayable_server.adapters.index import FORMAT, Adapter, Index
 from sayable_server.adapters.loader import Loader
-from sayable_server.adapters.store import FORMAT, Index, Store, Version
-from sayable_server.engine.client import Engine
+from sayable_server.adapters.store import Store
+from sayable_server.engine.failures import unavailable
+from sayable_server.engine.fleet import Fleet
 from sayable_server.errors import ApiError
 from sayable_server.metrics import Metrics
+from sayable_server.rollout.trial import Trial
 from sayable_server.route import Route
 
 log = logging.getLogger(__name__)
 
-
-def route_to(name: str, version: Version, *, pinned: bool = False) -> Route:
-    return Route(name, str(version.number), version.digest, pinned)
+FOLLOW_SECONDS = 1  # How long a version that another gateway has made live may take to warm, before callers wait on it.
+STRAGGLER_SECONDS = 5  # How long one slow replica may hold up a change. It gets the version's traffic when it is ready.
 
 
 class Catalog:
-    def __init__(self, store: Store, engine: Engine, metrics: Metrics) -> None:
+    def __init__(self, store: Store, fleet: Fleet, metrics: Metrics) -> None:
         self.store = store
-        self.engine = engine
-        self.loader = Loader(engine, store, metrics)
-        self.changing = asyncio.Lock()
+        self.fleet = fleet
+        self.metrics = metrics
+        self.loaders = {engine: Loader(engine, store, metrics) for engine in fleet.engines}
+        self.pushing = asyncio.Lock()
         self.routes: dict[str, Route] = {}
+        self.trials: dict[str, Trial] = {}
         self.damage: ApiError | None = None
-        self._index = Index(FORMAT, {})
-        self._metrics = metrics
-        metrics.live_version.clear()
+        self.index = Index(FORMAT, {})
+        self._loads: set[asyncio.Task[ApiError | None]] = set()
 
     def publish(self, index: Index) -> None:
         """From now on, new requests follow this index. Running ones stay on the version that they started with."""
-        if index == self._index:
-            return
-        live = _live_routes(index)
-        self._metrics.live_version.clear()
+        live = {name: adapter.live.route(name) for name, adapter in index.adapters.items() if adapter.live}
         for name, route in live.items():
-            self._metrics.live_version.labels(name).set(int(route.version))
-            self._metrics.series(route)
             if self.routes.get(name) != route:
                 log.info("%s now serves version %s.", name, route.version)
-        self._index = index
+        for route in index.serving():
+            self.metrics.expect_adapter(route)
+        for loader in self.loaders.values():
+            loader.serving, loader.stored = index.serving(), index.digests()
+        self.index = index
+        self.trials = {name: trial for name, each in index.adapters.items() if (trial := self.trial_of(name, each))}
         self.routes = live | {
-            f"{name}@{version.number}": route_to(name, version, pinned=True)
+            f"{name}@{version.number}": version.route(name, pinned=True)
             for name, adapter in index.adapters.items()
             for version in adapter.versions
         }
 
-    async def load(self, route: Route, *, retry_now: bool = False) -> None:
-        if route.digest is not None:
-            with self.loader.using(route.digest):
-                await self.loader.ensure(route, route.digest, retry_now=retry_now)
+    def trial_of(self, name: str, adapter: Adapter) -> Trial | None:
+        if not (adapter.canary and adapter.on_trial):
+            return None
+        if name in self.trials and self.trials[name].canary == adapter.canary:
+            return self.trials[name]
+        return Trial(adapter.canary, adapter.on_trial.route(name), self.store.evidence_folder(name, adapter.canary))
 
-    async def sync(self) -> None:
-        """Catch up with other gateways and with an engine that restarted, then let go of what has drained."""
-        self.loader.notice_losses()
-        if self.changing.locked() or self.engine.problem is not None:
+    def is_loaded(self, digest: str) -> bool:
+        return any(loader.is_warm(digest) for loader in self.loaders.values())
+
+    def has_failed(self, digest: str) -> bool:
+        return not self.is_loaded(digest) and any(loader.has_failed(digest) for loader in self.loaders.values())
+
+    @contextmanager
+    def using(self, route: Route) -> Iterator[None]:
+        """Keep a version on every replica."""
+        with ExitStack() as stack:
+            for loader in self.loaders.values():
+                stack.enter_context(loader.using(route))
+            yield
+
+    async def load(self, route: Route) -> Loader:
+        """Warm a version on every replica that is up, and return one that has it. A refusal by any of them counts."""
+        loaders = [loader for loader in self.loaders.values() if loader.is_usable]
+        loads = [asyncio.create_task(loader.try_to_load(route, retry_now=True)) for loader in loaders]
+        for load in loads:  # They go on if this is cancelled.
+            self._loads.add(load)
+            load.add_done_callback(self._loads.discard)
+        for finished in asyncio.as_completed(loads):
+            if await finished is None:
+                await asyncio.wait(loads, timeout=STRAGGLER_SECONDS)
+                break
+        results = {loader: load.result() for loader, load in zip(loaders, loads, strict=True) if load.done()}
+        for error in results.values():
+            if error is not None and not error.is_passing:
+                raise error
+        warm = [loader for loader, error in results.items() if error is None]
+        if not warm:
+            raise unavailable(self.fleet.problem or "could not load the adapter just now")
+        return min(warm, key=lambda loader: loader.engine.in_flight)
+
+    async def follow(self) -> None:
+        """Catch up with what other gateways have changed."""
+        known = self.index
+        index = await self._read()
+        if index == known:
             return
-        async with self.changing:
-            index = await self._read()
-            if not self.routes:
-                self.publish(index)  # With no older version to serve meanwhile, callers wait for the load.
-            live = _live_routes(index).values()
-            for route in live:
-                with suppress(ApiError):  # The loader has logged it, and callers of that name are told.
-                    await self.load(route)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(FOLLOW_SECONDS):
+                new = set(index.serving()) - set(known.serving())
+                await asyncio.gather(*map(self.load, new), return_exceptions=True)  # The loaders log what fails.
+        if self.index is known:  # Or else this gateway has made a later change meanwhile.
             self.publish(index)
-            with suppress(ApiError):
-                await self.loader.release({route.digest for route in live if route.digest}, index.digests())
-            if self.damage is None:
-                await self._sweep(index)
 
     async def _read(self) -> Index:
         try:
@@ -81,16 +115,17 @@ class Catalog:
             if self.damage is None:
                 log.error("%s Until then, adapters can't be changed.", damage.message)
             self.damage = damage
-            return self._index
+            return self.index
         self.damage = None
         return index
 
-    async def _sweep(self, index: Index) -> None:
+    async def renew_leases(self) -> None:
+        held = {digest for loader in self.loaders.values() for digest in loader.held}
+        await asyncio.to_thread(self.store.renew_leases, held)
+
+    async def sweep(self) -> None:
         with suppress(filelock.Timeout, OSError, ApiError):  # The next round tries again.
-            if await asyncio.to_thread(self.store.garbage, index):
+            garbage = await asyncio.to_thread(self.store.garbage, self.index)
+            if garbage and self.damage is None:
                 async with self.store.lock(wait_seconds=0):
                     await asyncio.to_thread(self.store.sweep)
-
-
-def _live_routes(index: Index) -> dict[str, Route]:
-    return {name: route_to(name, adapter.live) for name, adapter in index.adapters.items() if adapter.live}

@@ -1,130 +1,134 @@
-"""What an operator can do to a name. Each change loads and warms a version before it sends callers there."""
+"""Changes to a name. Each is logged with its reason, and warms a version before it sends callers there."""
 
 import asyncio
 import logging
-import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from typing import BinaryIO
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 
 import filelock
 
-from sayable_server.adapters import checks, probe
-from sayable_server.adapters.catalog import Catalog, route_to
-from sayable_server.adapters.files import NAME, NAME_RULE
-from sayable_server.adapters.loader import engine_name
-from sayable_server.adapters.store import Adapter, Index, Version
+from sayable_server.adapters.catalog import Catalog
+from sayable_server.adapters.index import CHANGES_KEPT, Adapter, Change, Index, Version
+from sayable_server.adapters.store import Store
 from sayable_server.errors import ApiError
-from sayable_server.route import UNKNOWN
 
 log = logging.getLogger(__name__)
 
-LOCK_WAIT_SECONDS = 120
+BY_HAND = "By hand."
+
+Edit = Callable[[Adapter], list[Change]]
 
 
-class OperatorOwned(Exception):
-    """A bundled adapter gives way to whatever an operator has done with its name."""
-
-
-@asynccontextmanager
-async def _transaction(catalog: Catalog) -> AsyncIterator[Index]:
-    """Yields the index to edit. It is saved and served only if the block ends without an error."""
-    store = catalog.store
+@contextmanager
+def writing(store: Store) -> Iterator[None]:
     try:
-        async with catalog.changing, store.lock(LOCK_WAIT_SECONDS):
-            index = await asyncio.to_thread(store.read)
-            try:
-                yield index
-            finally:
-                await asyncio.to_thread(store.clear_incoming)
-            await asyncio.to_thread(store.write, index)
-            catalog.publish(index)
+        yield
     except filelock.Timeout:
         raise ApiError(409, "store_busy", "Another gateway is still changing the adapters. Try again.") from None
     except OSError as error:
         raise ApiError(507, "store_failed", f"Can't write to {store.root}: {error.strerror}.") from None
 
 
-def check_name(catalog: Catalog, name: str) -> None:
-    if not NAME.fullmatch(name):
-        raise ApiError(400, "invalid_name", NAME_RULE)
-    if name in catalog.engine.models or name == UNKNOWN.model:
-        raise ApiError(409, "name_taken", f"The name {name} is taken. Choose another.")
-
-
-async def push(
-    catalog: Catalog, name: str, config: BinaryIO, weights: BinaryIO, *, force: bool = False, bundled: bool = False
-) -> tuple[Version, bool]:
-    """Make these files the name's live version. Returns the version, and whether the name moved."""
+async def apply(catalog: Catalog, name: str, edit: Edit) -> tuple[Adapter, list[Change]]:
+    """Save and serve an edit. It runs twice: first as a draft, so that no engine is waited for under the lock."""
     store = catalog.store
-    async with _transaction(catalog) as index:
-        adapter = index.adapters.setdefault(name, Adapter(bundled=bundled))
-        if bundled and not adapter.bundled:
-            raise OperatorOwned
-        folder = await asyncio.to_thread(store.fresh_incoming)
-        checked = await asyncio.to_thread(checks.receive, config, weights, folder, catalog.engine.base, force=force)
-        known = next((version for version in adapter.versions if version.digest == checked.digest), None)
-        version = known or Version(adapter.last_number + 1, checked.digest, int(time.time()), checked.rank)
-        route = route_to(name, version)
-        with catalog.loader.using(version.digest):
-            await asyncio.to_thread(store.keep_incoming, version.digest)
-            await catalog.load(route, retry_now=True)
-            if not (known or force):
-                await _check_effect(catalog, engine_name(route), fits=checked.fits)
-        moved = adapter.live != version
+    draft = await asyncio.to_thread(store.read)
+    before = draft.serving()
+    _run(edit, draft, name)
+    with ExitStack() as kept:
+        for route in set(draft.serving()).difference(before):
+            kept.enter_context(catalog.using(route))
+            try:
+                await catalog.load(route)
+            except ApiError as error:
+                if not error.is_passing:  # A version that brought the engine down must not block its own rollback.
+                    raise
+        with writing(store):
+            async with store.lock():
+                index = await asyncio.to_thread(store.read)
+                made = _run(edit, index, name)
+                await asyncio.to_thread(store.write, index)
+                catalog.publish(index)
+    for change in made:
+        catalog.metrics.changes.labels(name, change.change, change.by).inc()
+        subject = name if change.version is None else f"{name}@{change.version}"
+        level = logging.WARNING if change.change in ("rolled_back", "refused") else logging.INFO
+        log.log(level, "%s: %s. %s", subject, change.change.replace("_", " "), change.reason)
+    return index.adapters[name], made
+
+
+def _run(edit: Edit, index: Index, name: str) -> list[Change]:
+    adapter = index.adapters.setdefault(name, Adapter())
+    made = edit(adapter)
+    adapter.changes = (adapter.changes + made)[-CHANGES_KEPT:]
+    return made
+
+
+async def promote(catalog: Catalog, name: str, number: int | None, reason: str | None = None) -> Adapter:
+    """Make a stored version live: by default, the canary."""
+
+    def edit(adapter: Adapter) -> list[Change]:
+        version = adapter.on_trial if number is None else _version(adapter, name, number)
+        if version is None:
+            message = f"{name} has no canary, so say which version to promote, such as {name}@{adapter.last_number}."
+            raise ApiError(409, "no_canary", message)
+        ended = end_canary(adapter, version)
+        if version == adapter.live:
+            return ended
         adapter.move_to(version)
-        adapter.bundled = bundled
-    return version, moved
+        return [*ended, Change("promoted", version.number, "operator", reason or BY_HAND)]
+
+    return await _by_hand(catalog, name, edit)
 
 
-async def _check_effect(catalog: Catalog, model: str, *, fits: bool) -> None:
-    if await probe.effect(catalog.engine, model) <= (0 if fits else probe.NOISE):
-        cause = "It is untrained" if fits else "Its module paths don't match the model, or it is barely trained"
-        raise checks.broken(f"The adapter doesn't change the model's output. {cause}. To serve it anyway, use --force.")
+async def rollback(catalog: Catalog, name: str, reason: str | None = None) -> Adapter:
+    """End the canary or, with none, go back to the version that was live before."""
 
-
-async def promote(catalog: Catalog, name: str, number: int) -> Version:
-    async with _transaction(catalog) as index:
-        adapter = _edit(index, name)
-        version = _version(adapter, name, number)
-        await catalog.load(route_to(name, version), retry_now=True)
-        adapter.move_to(version)
-    return version
-
-
-async def rollback(catalog: Catalog, name: str) -> Version:
-    async with _transaction(catalog) as index:
-        adapter = _edit(index, name)
-        if len(adapter.history) < 2:
+    def edit(adapter: Adapter) -> list[Change]:
+        if adapter.canary:
+            number, adapter.canary = adapter.canary.version, None
+        elif len(adapter.history) > 1:
+            number = adapter.history.pop()
+        else:
             raise ApiError(409, "no_earlier_version", f"{name} has no earlier version to go back to.")
-        adapter.history.pop()
-        version = _version(adapter, name, adapter.history[-1])
-        await catalog.load(route_to(name, version), retry_now=True)
-    return version
+        return [Change("rolled_back", number, "operator", reason or BY_HAND)]
+
+    return await _by_hand(catalog, name, edit)
 
 
-async def remove(catalog: Catalog, name: str, number: int | None) -> None:
+async def remove(catalog: Catalog, name: str, number: int | None, reason: str | None = None) -> Adapter:
     """Remove a name, or one of its old versions. The files go once the last reply that uses them has ended."""
-    async with _transaction(catalog) as index:
-        adapter = _edit(index, name)
+
+    def edit(adapter: Adapter) -> list[Change]:
         if number is None:
-            adapter.versions, adapter.history = [], []
-        elif (version := _version(adapter, name, number)) == adapter.live:
-            message = f"{name}@{number} is live. Roll back or promote another version first, or remove {name} whole."
+            adapter.versions, adapter.history, adapter.canary = [], [], None
+        elif (version := _version(adapter, name, number)) in (adapter.live, adapter.on_trial):
+            message = f"Callers get {name}@{number}. Roll it back or promote another first, or remove {name} whole."
             raise ApiError(409, "version_is_live", message)
         else:
-            adapter.versions.remove(version)
-            adapter.history = [earlier for earlier in adapter.history if earlier != number]
-    log.info("Removed %s.", name if number is None else f"{name}@{number}")
+            adapter.drop(version)
+        return [Change("removed", number, "operator", reason or BY_HAND)]
+
+    return await _by_hand(catalog, name, edit)
 
 
-def _edit(index: Index, name: str) -> Adapter:
-    adapter = index.adapters.get(name)
-    if adapter is None or not adapter.versions:
-        names = ", ".join(known for known, other in index.adapters.items() if other.versions) or "none"
-        raise ApiError(404, "adapter_not_found", f"There is no adapter called {name}. Adapters here: {names}.")
-    adapter.bundled = False
-    return adapter
+def end_canary(adapter: Adapter, successor: Version) -> list[Change]:
+    """A name has one canary at most, and none once its live version changes."""
+    canary, adapter.canary = adapter.canary, None
+    if canary is None or canary.version == successor.number:
+        return []
+    return [Change("rolled_back", canary.version, "operator", f"Version {successor.number} took its place.")]
+
+
+async def _by_hand(catalog: Catalog, name: str, edit: Edit) -> Adapter:
+    def checked(adapter: Adapter) -> list[Change]:
+        if not adapter.versions:
+            names = ", ".join(known for known in catalog.routes if "@" not in known) or "none"
+            raise ApiError(404, "adapter_not_found", f"There is no adapter called {name}. Adapters here: {names}.")
+        adapter.bundled = False
+        return edit(adapter)
+
+    return (await apply(catalog, name, checked))[0]
 
 
 def _version(adapter: Adapter, name: str, number: int) -> Version:

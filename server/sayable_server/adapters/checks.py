@@ -1,6 +1,5 @@
 """Checks an adapter before any engine sees it. vLLM answers 200 for one with the wrong module paths or shapes."""
 
-import hashlib
 import json
 import re
 import shutil
@@ -10,8 +9,9 @@ from typing import Annotated, Any, BinaryIO, NamedTuple
 
 import msgspec
 
-from sayable_server.adapters.base_model import module_shapes, short_name
+from sayable_server.adapters.base_model import family, module_shapes, short_name
 from sayable_server.adapters.files import CONFIG, NO_PICKLES, WEIGHTS
+from sayable_server.adapters.store import digest_of
 from sayable_server.adapters.tensors import FLOATS, TensorFile
 from sayable_server.engine.client import Model
 from sayable_server.errors import ApiError
@@ -56,27 +56,25 @@ def broken(reason: str) -> ApiError:
     return ApiError(400, "invalid_adapter", reason)
 
 
-def receive(config_file: BinaryIO, weights_file: BinaryIO, folder: Path, base: Model, *, force: bool) -> Checked:
-    """Write an adapter into `folder` and check it. `force` trusts one that names another base model."""
+def receive(config_file: BinaryIO, weights_file: BinaryIO, folder: Path, base: Model, *, any_base: bool) -> Checked:
+    """Write an adapter into `folder` and check it. `any_base` trusts one that names another base model."""
     fields = _read_config(config_file)
     config = _check_config(fields)
-    if not force and not is_for(config.base_model_name_or_path, base):
+    if not any_base and not is_for(config.base_model_name_or_path, base):
         raise broken(
             f"The adapter was trained on {config.base_model_name_or_path}, but this server runs {base.id}. "
-            "If they are the same model under two names, push with --force."
+            "If they are the same model under two names, push with --skip base."
         )
     # Written anew, so that neither an editor's byte order mark nor its line ends reach the engine or the digest.
     (folder / CONFIG).write_text(json.dumps(fields, indent=2, sort_keys=True))
     with (folder / WEIGHTS).open("wb") as copy:
         shutil.copyfileobj(weights_file, copy, MEGABYTE)
     fits = _check_fit(_check_weights(folder / WEIGHTS, config), base)
-    with (folder / WEIGHTS).open("rb") as weights:
-        digest = hashlib.file_digest(weights, lambda: hashlib.sha256((folder / CONFIG).read_bytes()))
-    return Checked(digest.hexdigest()[:32], config.r, fits)
+    return Checked(digest_of(folder), config.r, fits)
 
 
 def is_for(trained_on: str | None, base: Model) -> bool:
-    return not trained_on or short_name(trained_on) in (short_name(base.id), short_name(base.root or base.id))
+    return not trained_on or short_name(trained_on) in (short_name(base.id), family(base))
 
 
 def _read_config(file: BinaryIO) -> dict[str, Any]:

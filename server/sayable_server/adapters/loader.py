@@ -1,25 +1,30 @@
-"""Which adapter versions one engine holds, and who is still using them."""
+"""Which adapter versions one replica holds, and who is still using them."""
 
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from time import monotonic
+from typing import Any, TypeVar
 
 from sayable_server.adapters import probe
+from sayable_server.adapters.base_model import family
 from sayable_server.adapters.store import Store
 from sayable_server.engine.client import ADAPTER_PREFIX, Engine
 from sayable_server.errors import ApiError
 from sayable_server.metrics import Metrics
 from sayable_server.route import Route
+from sayable_server.wire import Json
 
 log = logging.getLogger(__name__)
 
 LINGER_SECONDS = 3  # Long enough for other gateways on this engine to see that a name has moved.
 PINNED_LINGER_SECONDS = 300  # A caller who asks for an old version by number will be back for its next turn.
 RETRY_SECONDS = 15
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -32,14 +37,15 @@ class _Slot:
     busy: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
-def engine_name(route: Route) -> str:
-    """vLLM keys its prefix cache by name, so a name must never stand for other weights."""
-    return route.model if route.digest is None else ADAPTER_PREFIX + route.digest
+class LoadFailed(ApiError):
+    """Its message is for the operator, and may name the server's folders."""
 
 
 class Loader:
     def __init__(self, engine: Engine, store: Store, metrics: Metrics) -> None:
-        self._engine = engine
+        self.engine = engine
+        self.serving: list[Route] = []
+        self.stored: set[str] = set()
         self._store = store
         self._metrics = metrics
         self._slots: dict[str, _Slot] = defaultdict(_Slot)
@@ -48,70 +54,119 @@ class Loader:
     def held(self) -> list[str]:
         return list(self._slots)
 
-    def is_loaded(self, digest: str) -> bool:
+    @property
+    def is_usable(self) -> bool:
+        """The replica is up, and runs the model that the store's adapters are for."""
+        return self.engine.problem is None and family(self.engine.base) == self._store.root.name
+
+    def is_warm(self, digest: str) -> bool:
         return digest in self._slots and self._slots[digest].loaded_at is not None
 
     def has_failed(self, digest: str) -> bool:
         return digest in self._slots and self._slots[digest].failure is not None
 
     @contextmanager
-    def using(self, digest: str, *, pinned: bool = False) -> Iterator[None]:
+    def using(self, route: Route) -> Iterator[None]:
         """Keep a version from being unloaded, and its files from being deleted."""
-        slot = self._slots[digest]
+        slot = self._slots[route.digest]
         slot.users += 1
         try:
             yield
         finally:
             slot.users -= 1
-            slot.keep_until = max(slot.keep_until, monotonic() + (PINNED_LINGER_SECONDS if pinned else LINGER_SECONDS))
+            linger = PINNED_LINGER_SECONDS if route.pinned else LINGER_SECONDS
+            slot.keep_until = max(slot.keep_until, monotonic() + linger)
 
-    async def ensure(self, route: Route, digest: str, *, retry_now: bool = False) -> None:
-        """Load and warm a version, unless the engine has it. The caller is `using` it."""
-        slot = self._slots[digest]
+    async def send(self, route: Route, request: Callable[[Json], Awaitable[T]], fields: Json) -> T:
+        """Make a request to a version that the caller is `using`, which is first loaded if need be."""
+        fields = {**fields, "model": ADAPTER_PREFIX + route.digest}
+        await self._ensure(route)
+        try:
+            return await request(fields)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+        # The engine restarted between two checks, or another gateway unloaded this version.
+        self._slots[route.digest].loaded_at = None
+        await self._ensure(route)
+        return await request(fields)
+
+    async def complete(self, route: Route, fields: Json) -> Any:
+        """A plain completion for the server's own use."""
+        with self.using(route):
+            return await self.send(route, self.engine.complete, fields)
+
+    async def try_to_load(self, route: Route, *, retry_now: bool = False) -> ApiError | None:
+        try:
+            with self.using(route):
+                await self._ensure(route, retry_now=retry_now)
+        except ApiError as error:
+            return error
+        return None
+
+    async def _ensure(self, route: Route, *, retry_now: bool = False) -> None:
+        slot = self._slots[route.digest]
         if slot.loaded_at is not None:
             return
         async with slot.busy:
             if slot.failure is not None and monotonic() < slot.retry_at and not retry_now:
                 raise slot.failure.with_traceback(None)
             if slot.loaded_at is None:
-                await self._load(route, digest, slot)
+                await self._load(route, slot)
 
-    async def _load(self, route: Route, digest: str, slot: _Slot) -> None:
+    async def _load(self, route: Route, slot: _Slot) -> None:
         started_at = monotonic()
         try:
-            await self._engine.load(engine_name(route), self._store.folder(digest))
-            await probe.warm(self._engine, engine_name(route))
+            await asyncio.to_thread(self._store.verify, route.digest)
+            await self._load_and_warm(route.digest)
         except ApiError as error:
             self._metrics.loads.labels(route.model, route.version, "failed").inc()
-            if error.status != 503:
-                if slot.failure is None:
-                    log.warning("%s could not be loaded. %s", route, error.message)
-                slot.failure, slot.retry_at = error, monotonic() + RETRY_SECONDS
-            raise
+            if error.is_passing:
+                raise
+            if slot.failure is None:
+                log.warning("%s could not be loaded at %s. %s", route, self.engine.url, error.message)
+            slot.failure, slot.retry_at = (
+                LoadFailed(error.status, error.code, error.message),
+                monotonic() + RETRY_SECONDS,
+            )
+            raise slot.failure from None
         slot.loaded_at, slot.failure = monotonic(), None
         self._metrics.loads.labels(route.model, route.version, "loaded").inc()
         self._metrics.load_time.labels(route.model, route.version).observe(slot.loaded_at - started_at)
 
-    def forget(self, digest: str) -> None:
-        """The engine turned out not to have it."""
-        self._slots[digest].loaded_at = None
+    async def _load_and_warm(self, digest: str, *, retry: bool = True) -> None:
+        # vLLM keys its prefix cache by name, so a name must never stand for other weights.
+        await self.engine.load(ADAPTER_PREFIX + digest, self._store.folder_for_engine(digest))
+        try:
+            await self.engine.complete({**probe.WARM_UP, "model": ADAPTER_PREFIX + digest})
+        except ApiError as error:
+            if error.status != 404 or not retry:
+                raise
+            await self._load_and_warm(digest, retry=False)  # Another gateway unloaded it just then.
 
-    def notice_losses(self) -> None:
-        """An engine that restarts forgets its adapters."""
+    async def reconcile(self) -> None:
+        """Load what callers get, and unload the rest once its last reply has ended."""
         for digest, slot in self._slots.items():
-            listed_since = slot.loaded_at is not None and slot.loaded_at < self._engine.listed_at
-            if listed_since and ADAPTER_PREFIX + digest not in self._engine.adapters:
-                slot.loaded_at = None
-
-    async def release(self, live: set[str], stored: set[str]) -> None:
-        """Unload the versions that no name points at, once their last reply has ended."""
+            # An engine that restarts forgets its adapters.
+            listed_since = slot.loaded_at is not None and slot.loaded_at < self.engine.listed_at
+            if not self.is_usable or (listed_since and ADAPTER_PREFIX + digest not in self.engine.adapters):
+                slot.loaded_at = slot.failure = None
+        for route in self.serving:
+            if self.is_usable:
+                await self.try_to_load(route)
         for digest, slot in list(self._slots.items()):
-            lingers = monotonic() < slot.keep_until and digest in stored
-            if digest in live or slot.users or lingers:
-                continue
-            async with slot.busy:
-                slot.loaded_at = None
-                if slot.failure is None or ADAPTER_PREFIX + digest in self._engine.adapters:
-                    await self._engine.unload(ADAPTER_PREFIX + digest)
-            if not slot.users:
-                del self._slots[digest]
+            if not self._is_needed(digest, slot):
+                with suppress(ApiError):  # The next round tries again.
+                    await self._unload(digest, slot)
+
+    def _is_needed(self, digest: str, slot: _Slot) -> bool:
+        lingers = monotonic() < slot.keep_until and digest in self.stored
+        return bool(slot.users) or lingers or any(route.digest == digest for route in self.serving)
+
+    async def _unload(self, digest: str, slot: _Slot) -> None:
+        async with slot.busy:
+            slot.loaded_at = None
+            if self.is_usable and (slot.failure is None or ADAPTER_PREFIX + digest in self.engine.adapters):
+                await self.engine.unload(ADAPTER_PREFIX + digest)
+        if not self._is_needed(digest, slot):
+            del self._slots[digest]

@@ -17,14 +17,16 @@ class Remote:
         self._settings = load(ClientSettings, flags)
         self._url = self._settings.url or f"http://127.0.0.1:{self._settings.port}"
 
-    def push(self, name: str, files: Mapping[str, BinaryIO], *, force: bool) -> Any:
+    def push(self, name: str, files: Mapping[str, tuple[str, BinaryIO]], params: Mapping[str, Any]) -> Any:
+        """`files` has each field's file name and content."""
         form = aiohttp.FormData()
-        for filename, file in files.items():
-            form.add_field("file", file, filename=filename)
+        for field, (filename, file) in files.items():
+            form.add_field(field, file, filename=filename)
         # The server can then refuse a wrong key or size before the upload starts.
-        return self.call("POST", name, "versions", data=form, params={"force": int(force)}, expect100=True)
+        return self.call("POST", name, "versions", data=form, params=params, expect100=True)
 
-    def call(self, method: str, *path: str, **options: Any) -> Any:
+    def call(self, method: str, *path: str, params: Mapping[str, Any] | None = None, **options: Any) -> Any:
+        options["params"] = {name: value for name, value in (params or {}).items() if value}
         if path and not NAME.fullmatch(path[0]):
             raise SayableError(NAME_RULE)
         try:

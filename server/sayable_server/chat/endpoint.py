@@ -4,7 +4,7 @@ import asyncio
 import logging
 from contextlib import suppress
 from dataclasses import dataclass, field
-from time import perf_counter
+from time import monotonic, perf_counter
 
 import aiohttp
 from starlette.datastructures import Headers
@@ -12,17 +12,23 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Send
 
 from sayable_server.asgi import body_parts, send_error, send_json, start_response, until_hang_up
+from sayable_server.chat.conversation import identify
+from sayable_server.chat.deadline import Stalled, until_stalled
 from sayable_server.chat.exchange import Exchange, Outcome
 from sayable_server.chat.relay import Relay
 from sayable_server.chat.reply import Completion, Style
 from sayable_server.chat.request import ChatRequest, parse
-from sayable_server.engine.failures import broken_reply
+from sayable_server.engine.client import Engine
+from sayable_server.engine.failures import broken_reply, unavailable
 from sayable_server.errors import ApiError, unexpected
 from sayable_server.gateway import Gateway
 from sayable_server.wire import Json, decode
 
 log = logging.getLogger(__name__)
 
+MOST_REPLICAS_TRIED = 3  # A request that brings engines down must not get to all of them.
+AVOID_SECONDS = 10  # A replica that stalls may still pass its health checks.
+BODY_SECONDS = 30  # Or callers who never finish a request could fill the server.
 _LARGE_BODY = 256 * 1024  # Checking more than this could be heard as a pause in other calls.
 _STREAM_HEADERS = {
     "content-type": "text/event-stream; charset=utf-8",
@@ -33,7 +39,7 @@ _STREAM_HEADERS = {
 
 @dataclass(slots=True)
 class ChatCall:
-    """One request, from its body to its metrics."""
+    """One request, from its body to its observers."""
 
     gateway: Gateway
     headers: Headers
@@ -41,68 +47,113 @@ class ChatCall:
     send: Send
     exchange: Exchange = field(default_factory=Exchange)
     upstream: aiohttp.ClientResponse | None = None
-    relay: Relay | None = None
+    relay: Relay | None = None  # There is one once the stream's headers have gone out.
 
     async def serve(self) -> None:
-        metrics = self.gateway.metrics
-        with metrics.in_flight.track_inprogress():
-            try:
-                self.exchange.outcome = await self._outcome()
-                self.exchange.seconds = perf_counter() - self.exchange.started_at
-                self.gateway.report(self.exchange)
-                if self.exchange.outcome == "completed":
-                    await self._keep_connection()
-            finally:
-                if self.upstream is not None:
-                    self.upstream.close()
+        exchange = self.exchange
+        try:
+            with self.gateway.metrics.in_flight.track_inprogress():
+                exchange.outcome = await self._outcome()
+                exchange.seconds = perf_counter() - exchange.started_at
+                self.gateway.report(exchange)
+            if exchange.outcome == "completed":
+                await self._keep_connection()
+        finally:
+            if self.upstream is not None:
+                self.upstream.close()
 
     async def _outcome(self) -> Outcome:
+        exchange = self.exchange
         try:
-            await self._answer()
-            error = self.relay.error if self.relay else None
+            self.gateway.access.check_caller(self.headers)
+            with self.gateway.places.held():
+                await self._answer()
         except ClientDisconnect:
             # Many clients leave on the finish reason, without waiting for the end of the stream.
-            return "completed" if self.exchange.completion and self.exchange.completion.finished else "cancelled"
+            return "completed" if exchange.completion and exchange.completion.finished else "cancelled"
         except Exception as failure:
-            error = failure if isinstance(failure, ApiError) else unexpected(failure)
-            if self.relay is None:
-                await send_error(self.send, error)
-            else:
-                await self.send({"type": "http.response.body", "body": self.relay.fail(error)})
-        if error is None:
+            exchange.error = error = failure if isinstance(failure, ApiError) else unexpected(failure)
+        else:
             return "completed"
-        self.exchange.error = error
-        if error.status in (500, 502):
-            log.warning("A request to %s failed: %s", self.exchange.route, error.code)
+        if self.relay is None:
+            await send_error(self.send, error)
+        else:
+            await self.send({"type": "http.response.body", "body": self.relay.fail(error)})
+        if error.status in (500, 502, 504):
+            log.warning("A request to %s failed: %s", exchange.route, error.code)
         return "rejected" if error.status < 500 else "failed"
 
     async def _answer(self) -> None:
-        gateway = self.gateway
-        gateway.access.check_caller(self.headers)
-        parts = body_parts(self.headers, self.receive, gateway.settings.max_body_mb)
-        body = b"".join([part async for part in parts])
+        exchange, body = self.exchange, await self._read_body()
         request, fields = parse(body) if len(body) < _LARGE_BODY else await asyncio.to_thread(parse, body)
         style = Style.asked_for(self.headers, speech=not request.wants_data)
-        self.exchange.messages = fields["messages"]
-        self.exchange.route = gateway.route(request.model)
-        self.exchange.completion = Completion(request.model, style, request.n or 1)
+        exchange.messages = fields["messages"]
+        exchange.conversation = identify(self.headers, body, exchange.messages)
+        exchange.route = self.gateway.route(request.model, exchange.conversation)
+        exchange.completion = Completion(request.model, style, request.n or 1)
         async with until_hang_up(self.receive):
-            with gateway.using(self.exchange.route):
-                await self._complete(request, fields, self.exchange.completion)
+            await self._try_replicas(request, fields, exchange.completion)
 
-    async def _complete(self, request: ChatRequest, fields: Json, completion: Completion) -> None:
-        self.upstream = await self.gateway.chat(self.exchange.route, fields)
-        headers = {"x-sayable-version": self.exchange.route.version}
+    async def _read_body(self) -> bytes:
+        parts = body_parts(self.headers, self.receive, self.gateway.settings.max_body_mb)
         try:
-            if request.stream:
-                await start_response(self.send, 200, _STREAM_HEADERS | headers)
-                self.relay = Relay(completion, wants_usage=request.wants_usage)
+            async with asyncio.timeout(BODY_SECONDS):
+                return b"".join([part async for part in parts])
+        except TimeoutError:
+            raise ApiError(408, "request_timeout", f"The request's body took over {BODY_SECONDS} s.") from None
+
+    async def _try_replicas(self, request: ChatRequest, fields: Json, completion: Completion) -> None:
+        """Until the caller has got something of the reply, another replica can take over unnoticed."""
+        gateway, route = self.gateway, self.exchange.route
+        tried: list[Engine] = []
+        if not (engines := gateway.engines_for(route, tried)):
+            raise unavailable(gateway.fleet.problem or f"for {route} can't be reached")
+        while True:
+            engine = gateway.fleet.choose(engines, self.exchange.conversation)
+            engine.in_flight += 1
+            try:
+                with gateway.using(engine, route), gateway.metrics.on_replica[engine.name].track_inprogress():
+                    return await self._complete(engine, request, fields, completion)
+            except ApiError as error:
+                tried.append(engine)
+                engines = gateway.engines_for(route, tried)
+                is_heard = self.relay is not None and self.relay.has_output
+                if is_heard or not engines or len(tried) == MOST_REPLICAS_TRIED or not error.is_the_servers:
+                    raise
+            finally:
+                engine.in_flight -= 1
+            gateway.metrics.failovers.labels(engine.name).inc()
+            if self.upstream is not None:
+                self.upstream.close()
+                self.upstream = None
+            if self.relay is not None:
+                self.relay.restart()
+            completion.replies.clear()
+
+    async def _complete(self, engine: Engine, request: ChatRequest, fields: Json, completion: Completion) -> None:
+        route = self.exchange.route
+        headers = {"x-sayable-version": route.version}
+        try:
+            async with until_stalled(self.gateway.settings, self._progress if request.stream else None):
+                self.upstream = await self.gateway.chat(engine, route, fields)
+                if not request.stream:
+                    return await send_json(self.send, 200, _repaired(await self.upstream.read(), completion), headers)
+                if self.relay is None:
+                    await start_response(self.send, 200, _STREAM_HEADERS | headers)
+                    self.relay = Relay(completion, wants_usage=request.wants_usage)
                 # In a task of its own, each token wakes one coroutine and not this whole chain of them.
                 await asyncio.create_task(self._stream(self.upstream.content, self.relay))
-            else:
-                await send_json(self.send, 200, _repaired(await self.upstream.read(), completion), headers)
+        except Stalled as stall:
+            if self.upstream is not None and _has_more(self.upstream.content):
+                raise ClientDisconnect from None  # It is the caller who has stopped reading.
+            engine.avoid_until = monotonic() + AVOID_SECONDS
+            self.gateway.metrics.deadlines.labels(route.model, route.version, stall.deadline).inc()
+            raise
         except aiohttp.ClientError:
             raise broken_reply("stopped in the middle of the reply") from None
+
+    def _progress(self) -> int:
+        return self.relay.progress if self.relay else 0
 
     async def _stream(self, source: aiohttp.StreamReader, relay: Relay) -> None:
         # `send` waits while the caller's socket is full, and aiohttp then stops reading, so nothing piles up here.
@@ -117,6 +168,10 @@ class ChatCall:
             with suppress(TimeoutError, aiohttp.ClientError):
                 async with asyncio.timeout(1):
                     await self.upstream.content.wait_eof()
+
+
+def _has_more(source: aiohttp.StreamReader) -> bool:
+    return source.exception() is None and (source.is_eof() or bool(source.read_nowait()))
 
 
 def _repaired(body: bytes, completion: Completion) -> Json:

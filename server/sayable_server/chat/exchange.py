@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Literal
 
+from sayable_server.chat.conversation import Conversation
 from sayable_server.chat.reply import Completion, Reply
 from sayable_server.errors import ApiError
 from sayable_server.route import UNKNOWN, Route
@@ -21,6 +22,7 @@ class Exchange:
     seconds: float = 0.0
     route: Route = UNKNOWN
     messages: list[Json] = field(default_factory=list)
+    conversation: Conversation | None = None
     completion: Completion | None = None
     outcome: Outcome = "cancelled"
     error: ApiError | None = None

@@ -12,20 +12,50 @@ _ENVELOPE = ("id", "object", "created", "model")
 
 
 class Relay:
-    __slots__ = ("_completion", "_last_chunk", "_out", "_partial_line", "_template", "_wants_usage", "done", "error")
+    __slots__ = (
+        "_completion",
+        "_introduced",
+        "_last_chunk",
+        "_other_output",
+        "_ours",
+        "_out",
+        "_partial_line",
+        "_template",
+        "_wants_usage",
+        "done",
+    )
 
     def __init__(self, completion: Completion, *, wants_usage: bool) -> None:
         self._completion = completion
         self._wants_usage = wants_usage
+        self._ours: Json = {"model": completion.model}  # The fields of a chunk that are not the engine's to set.
+        self._introduced: set[int] = set()  # The choices that another replica began.
         self._partial_line = b""
         self._last_chunk: Json = {}
+        self._other_output = 0  # Deltas with more than text, such as reasoning or a tool call.
         self._out: list[bytes] = []
         self._template: Template | None = None
         self.done = False
-        self.error: ApiError | None = None
+
+    @property
+    def progress(self) -> int:
+        return self._other_output + sum(reply.deltas for reply in self._completion.replies.values())
+
+    @property
+    def has_output(self) -> bool:
+        return bool(self._other_output) or any(reply.has_output for reply in self._completion.replies.values())
+
+    def restart(self) -> None:
+        """Go on with another replica's stream as if it were the first one's, of which there was no output."""
+        self._ours |= {name: self._last_chunk[name] for name in ("id", "created") if name in self._last_chunk}
+        self._introduced.update(self._completion.replies)
+        self._partial_line, self._template = b"", None
 
     def feed(self, data: bytes) -> bytes:
-        """Everything to send for one read from the engine. An empty read means that the engine's stream is over."""
+        """Everything to send for one read from the engine. An empty read means that its stream is over.
+
+        Raises ApiError if the stream is broken. `fail` or `restart` comes next.
+        """
         template = self._template
         if template is not None and not self._partial_line and (ready := template.relay(data)) is not None:
             return ready
@@ -38,15 +68,13 @@ class Relay:
                     self._event(line[5:])
             if template is None and starts_event and len(lines) == 2 and data.endswith(b"\n\n"):
                 self._learn_template(data)
-        except ApiError as error:
-            return self.fail(error)
         except (ValueError, LookupError, TypeError, AttributeError):
-            return self.fail(broken_reply("sent a chunk that is not a chat completion"))
+            raise broken_reply("sent a chunk that is not a chat completion") from None
         if len(self._partial_line) > MAX_EVENT_BYTES:
-            return self.fail(broken_reply("sent a chunk that never ends"))
+            raise broken_reply("sent a chunk that never ends")
         if not data and not self.done:
             if not self._completion.finished:
-                return self.fail(broken_reply("stopped in the middle of the reply"))
+                raise broken_reply("stopped in the middle of the reply")
             self._end()
         return self._take()
 
@@ -55,13 +83,13 @@ class Relay:
         for index, reply in self._completion.replies.items():
             self._send_text(index, reply.flush())
         self._out.append(event(error.body()))
-        self.done, self.error = True, error
+        self.done = True
         return self._take()
 
     def _learn_template(self, data: bytes) -> None:
         replies = self._completion.replies
         if data.startswith(b"data:") and self._completion.choices == len(replies) == 1:
-            self._template = Template.learn(data, next(iter(replies.values())), self._completion.model)
+            self._template = Template.learn(data, next(iter(replies.values())), self._ours)
 
     def _take(self) -> bytes:
         ready = b"".join(self._out)
@@ -77,7 +105,7 @@ class Relay:
         choices = chunk.get("choices")
         if chunk.get("error") or chunk.get("object") == "error":
             raise reported(chunk)
-        chunk["model"] = self._completion.model
+        chunk |= self._ours
         if usage := chunk.get("usage"):
             self._completion.usage = usage
             if not self._wants_usage:
@@ -102,6 +130,10 @@ class Relay:
         text = delta.get("content")
         pieces = reply.feed(text) if text else []
         finish_reason = choice.get("finish_reason")
+        if index in self._introduced:
+            delta.pop("role", None)  # Clients join the deltas, and would make it "assistantassistant".
+        if finish_reason or choice.get("logprobs") or any(map(delta.get, delta.keys() - {"content", "role"})):
+            self._other_output += 1
 
         if finish_reason or calls_tool(delta):
             # Text gets chunks of its own, since Pipecat drops any that shares a delta with a tool call.

@@ -90,6 +90,11 @@ class Reply:
         return pieces
 
     @property
+    def has_output(self) -> bool:
+        """Whether any of its text has gone out, as opposed to being held back."""
+        return self.first_text_at is not None or (self._splitter is None and bool(self._raw))
+
+    @property
     def deltas(self) -> int:
         return len(self._raw)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import msgspec
 
 from sayable_server.chat.reply import Reply
-from sayable_server.wire import decode, encode, event
+from sayable_server.wire import Json, decode, encode, event
 
 _CONTENT = re.compile(rb'"content": ?("(?:[^"\\]|\\.)*+")')
 _MARK = "\0text\0"
@@ -25,17 +25,17 @@ class Template:
     our_after: bytes
 
     @classmethod
-    def learn(cls, data: bytes, reply: Reply, model: str) -> "Template | None":
-        """From one whole event. None unless it holds one choice's text, and nothing that belongs to this token alone."""
+    def learn(cls, data: bytes, reply: Reply, ours: Json) -> "Template | None":
+        """From one whole event. None unless it holds one choice's text, and nothing else of this token's own."""
         found = _CONTENT.search(data)
         if found is None:
             return None
         before, after = data[: found.start(1)], data[found.end(1) :]
         match chunk := decode((before + encode(_MARK) + after).removeprefix(b"data:")):
             case {"choices": [{"delta": delta, **choice}]} if delta == {"content": _MARK} and not chunk.get("usage"):
-                ours = event(chunk | {"model": model}).split(encode(_MARK))
-                if len(ours) == 2 and not (choice.get("finish_reason") or choice.get("logprobs")):
-                    return cls(reply, before, after, slice(len(before), -len(after)), ours[0], ours[1])
+                around = event(chunk | ours).split(encode(_MARK))
+                if len(around) == 2 and not (choice.get("finish_reason") or choice.get("logprobs")):
+                    return cls(reply, before, after, slice(len(before), -len(after)), around[0], around[1])
         return None
 
     def relay(self, data: bytes) -> bytes | None:

@@ -3,13 +3,13 @@
 import argparse
 import json
 import sys
-import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 from sayable.errors import SayableError
-from sayable_server.adapters.files import CONFIG, NO_PICKLES, WEIGHTS
+from sayable_server.adapters.files import CONFIG, NO_PICKLES, PROBES, WEIGHTS, Check
+from sayable_server.commands import listing
 
 if TYPE_CHECKING:
     from sayable_server.adapters.remote import Remote
@@ -25,14 +25,35 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         _add_server_flags(subparser)
         return subparser
 
-    push = action("push", _push, "upload a PEFT folder and make it the name's live version")
-    push.add_argument("name", metavar="NAME")
-    push.add_argument("folder", metavar="DIR", type=Path)
-    push.add_argument("--force", action="store_true", help="even if it names another base model or seems to do nothing")
-    action("list", _list, "show the adapters and their versions").add_argument("--json", action="store_true")
-    action("promote", _promote, "make a stored version live").add_argument("name", metavar="NAME@VERSION")
-    action("rollback", _rollback, "go back to the version that was live before").add_argument("name", metavar="NAME")
-    action("remove", _remove, "remove an adapter, or one old version").add_argument("name", metavar="NAME[@VERSION]")
+    def change(name: str, function: Any, metavar: str, summary: str) -> argparse.ArgumentParser:
+        subparser = action(name, function, summary)
+        subparser.add_argument("name", metavar=metavar)
+        subparser.add_argument("--reason", metavar="TEXT", help="why, for the log of changes")
+        return subparser
+
+    add = change("push", _push, "NAME", "upload a PEFT folder, and make it the live version or a canary").add_argument
+    add("folder", metavar="DIR", type=Path)
+    add("--canary", type=_percent, metavar="PERCENT", help="try it on this share of conversations first")
+    add("--probes", type=Path, metavar="FILE", help="prompts for the gate, in place of the server's")
+    add(
+        "--skip",
+        action="append",
+        choices=get_args(Check),
+        help="overrule a check: that it names this base model, that it changes the output, or the quality gate",
+    )
+    add("--force", action="store_true", help="skip all three")
+    listed = action("list", _list, "show the versions, the evidence on canaries, and the last changes")
+    listed.add_argument("--json", action="store_true")
+    change("promote", _promote, "NAME[@VERSION]", "make the canary, or any stored version, live")
+    change("rollback", _rollback, "NAME", "end the canary, or go back to the version that was live before")
+    change("remove", _remove, "NAME[@VERSION]", "remove an adapter, or one old version")
+
+
+def _percent(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < (percent := float(text.removesuffix("%"))) < 100:
+            return percent
+    raise argparse.ArgumentTypeError("give a percentage above 0 and below 100, such as 10")
 
 
 def _add_server_flags(parser: argparse.ArgumentParser) -> None:
@@ -59,53 +80,36 @@ def _push(remote: "Remote", args: argparse.Namespace) -> None:
     if not (folder / WEIGHTS).is_file():
         advice = f" {NO_PICKLES}" if (folder / "adapter_model.bin").exists() else ""
         raise SayableError(f"{folder} has no {WEIGHTS}.{advice}")
-    print(f"Uploading, checking and loading {(folder / WEIGHTS).stat().st_size / 1e6:.1f} MB...", file=sys.stderr)
+    print(f"Uploading, checking and trying {(folder / WEIGHTS).stat().st_size / 1e6:.1f} MB...", file=sys.stderr)
+    paths = {CONFIG: folder / CONFIG, WEIGHTS: folder / WEIGHTS} | ({PROBES: args.probes} if args.probes else {})
+    params = {"canary": args.canary, "skip": args.skip, "force": int(args.force), "reason": args.reason}
     with ExitStack() as stack:
-        files = {name: stack.enter_context((folder / name).open("rb")) for name in (CONFIG, WEIGHTS)}
-        result = remote.push(args.name, files, force=args.force)
-    if result["changed"]:
-        _say_live(result)
-    else:
-        print(f"{result['name']}@{result['live']} is already live with these files, so nothing changed.")
+        files = {field: (path.name, stack.enter_context(path.open("rb"))) for field, path in paths.items()}
+        adapter = remote.push(args.name, files, params)
+    for change in adapter["made"]:
+        print(listing.change_line(args.name, change), file=sys.stderr)
+    if not adapter["made"]:
+        print("Callers already get these files, so nothing changed.")
+    _say_serving(adapter)
 
 
 def _list(remote: "Remote", args: argparse.Namespace) -> None:
-    listing = remote.call("GET")
-    if args.json:
-        print(json.dumps(listing, indent=2))
-        return
-    if not listing["adapters"]:
-        print(f"No adapters for {listing['base_model']}. Add one with: sayable adapters push NAME DIR")
-        return
-    rows = [("VERSION", "STATE", "RANK", "PUSHED", "DIGEST")]
-    for adapter in listing["adapters"]:
-        for version in adapter["versions"]:
-            if version["version"] == adapter["live"]:
-                state = "live" if version["loaded"] else "live, not loaded"
-            else:
-                state = "loaded" if version["loaded"] else "stored"
-            pushed = time.strftime("%Y-%m-%d %H:%M", time.localtime(version["pushed_at"]))
-            label = f"{adapter['name']}@{version['version']}"
-            rows.append((label, state, str(version["rank"]), pushed, version["digest"][:12]))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    listed = remote.call("GET")
+    print(json.dumps(listed, indent=2) if args.json else listing.text(listed))
 
 
 def _promote(remote: "Remote", args: argparse.Namespace) -> None:
     name, number = _split(args.name)
-    if number is None:
-        raise SayableError(f"say which version to promote, such as {name}@2. `sayable adapters list` shows them.")
-    _say_live(remote.call("POST", name, "promote", json={"version": number}))
+    _say_serving(remote.call("POST", name, "promote", json={"version": number}, params={"reason": args.reason}))
 
 
 def _rollback(remote: "Remote", args: argparse.Namespace) -> None:
-    _say_live(remote.call("POST", args.name, "rollback"))
+    _say_serving(remote.call("POST", args.name, "rollback", params={"reason": args.reason}))
 
 
 def _remove(remote: "Remote", args: argparse.Namespace) -> None:
     name, number = _split(args.name)
-    remote.call("DELETE", name, *(() if number is None else ("versions", str(number))))
+    remote.call("DELETE", name, *(() if number is None else ("versions", str(number))), params={"reason": args.reason})
     print(f"Removed {args.name}.")
 
 
@@ -116,5 +120,8 @@ def _split(reference: str) -> tuple[str, int | None]:
     return name, int(number) if at else None
 
 
-def _say_live(result: dict[str, Any]) -> None:
-    print(f"{result['name']}@{result['live']} is live as {result['name']}.")
+def _say_serving(adapter: dict[str, Any]) -> None:
+    name, canary = adapter["name"], adapter["canary"]
+    print(f"{name}@{adapter['live']} is live as {name}.")
+    if canary:
+        print(f"{name}@{canary['version']} is its canary, on {listing.percent(canary['share'])} of conversations.")

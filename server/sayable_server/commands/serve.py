@@ -2,12 +2,21 @@
 
 import argparse
 import os
+from contextlib import ExitStack
+from tempfile import TemporaryDirectory
 from typing import Any, get_args
 
 from sayable.errors import SayableError
-from sayable_server.settings import Settings, load
+from sayable_server.settings import SHARED_METRICS, Settings, load
 
-_METAVARS = {"model": "ID", "upstream": "URL", "host": "ADDRESS", "data_dir": "DIR"}
+_METAVARS = {
+    "model": "ID",
+    "upstream": "URL",
+    "host": "ADDRESS",
+    "data_dir": "DIR",
+    "upstream_data_dir": "DIR",
+    "probes": "FILE",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,6 +44,11 @@ def run(args: argparse.Namespace) -> None:
     if os.name != "posix":
         raise SayableError("the server needs Linux or macOS. On Windows, run it under WSL.")
     settings = load(Settings, vars(args))
-    from sayable_server.server import serve  # Only now, so that --help and a wrong setting answer quickly.
+    with ExitStack() as stack:
+        # prometheus-client reads this once, as it is imported.
+        os.environ.pop(SHARED_METRICS, None)
+        if settings.workers > 1:
+            os.environ[SHARED_METRICS] = stack.enter_context(TemporaryDirectory(prefix="sayable-metrics-"))
+        from sayable_server.server import serve  # Only now, so that --help and a wrong setting answer quickly.
 
-    serve(settings)
+        serve(settings)

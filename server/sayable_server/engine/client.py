@@ -11,6 +11,7 @@ import msgspec
 
 from sayable_server.engine.failures import reported, unavailable
 from sayable_server.errors import ApiError
+from sayable_server.settings import Settings
 from sayable_server.wire import Json, decode, encode
 
 log = logging.getLogger(__name__)
@@ -36,10 +37,12 @@ class _Listing(msgspec.Struct):
 
 
 class Engine:
-    def __init__(self, url: str, key: str | None, wanted_model: str | None, *, managed: bool = False) -> None:
+    def __init__(self, url: str, key: str | None, settings: Settings, *, managed: bool = False) -> None:
         self.url = url
+        self.name = "managed" if managed else url  # A managed engine's port is new on every start.
         self._managed = managed
-        self._wanted_model = wanted_model
+        self._wanted_model = None if managed else settings.model
+        self._seeds = settings.seeds
         headers = {"content-type": "application/json", "accept-encoding": "identity"}
         self._session = aiohttp.ClientSession(
             headers=headers | ({"authorization": f"Bearer {key}"} if key else {}),
@@ -52,7 +55,9 @@ class Engine:
         self.models: dict[str, Model] = {}
         self.adapters: frozenset[str] = frozenset()
         self.listed_at = 0.0
-        self.is_vllm_on_cpu = False
+        self.in_flight = 0
+        self.avoid_until = 0.0
+        self._is_vllm_on_cpu = self._told_of_seeds = False
         self._slow_checks = 0
 
     async def close(self) -> None:
@@ -66,10 +71,6 @@ class Engine:
     @property
     def _is_starting(self) -> bool:
         return self._managed and not self.models
-
-    def require_up(self) -> None:
-        if self.problem is not None:
-            raise unavailable(self.problem)
 
     async def check(self) -> None:
         """See whether the engine answers, and what it holds."""
@@ -108,7 +109,7 @@ class Engine:
         if is_vllm and (await self._get("/health"))[0] >= 500:
             raise _Unfit("is unhealthy")
         if self.problem is not None:
-            self.is_vllm_on_cpu = is_vllm and await self._runs_on_cpu()
+            self._is_vllm_on_cpu = is_vllm and await self._runs_on_cpu()
         self.models = {model.id: model for model in models}
         self.adapters = frozenset(model.id for model in listed if model.id.startswith(ADAPTER_PREFIX))
         self.listed_at = asked_at
@@ -137,7 +138,17 @@ class Engine:
 
     async def chat(self, fields: Json) -> aiohttp.ClientResponse:
         """Start a completion. Closing the response stops it."""
+        if "seed" in fields and self._drops_seeds():
+            fields = {name: value for name, value in fields.items() if name != "seed"}
         return await self._post("/v1/chat/completions", fields)
+
+    def _drops_seeds(self) -> bool:
+        if self._seeds != "auto":
+            return self._seeds == "drop"
+        if self._is_vllm_on_cpu and not self._told_of_seeds:
+            self._told_of_seeds = True
+            log.warning("Ignoring `seed` in requests, because it can crash vLLM's CPU build. See --seeds.")
+        return self._is_vllm_on_cpu
 
     async def complete(self, fields: Json) -> Any:
         """A plain completion for the server's own use."""
@@ -162,7 +173,8 @@ class Engine:
             return await _read(response)
 
     async def _post(self, path: str, fields: Json, *, retry: bool = True, **options: Any) -> aiohttp.ClientResponse:
-        self.require_up()
+        if self.problem is not None:
+            raise unavailable(self.problem)
         try:
             response = await self._session.post(self.url + path, data=encode(fields), allow_redirects=False, **options)
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
@@ -199,10 +211,10 @@ def _loosely_decoded(body: bytes) -> Any:
 
 
 def _load_refusal(error: ApiError, folder: Path) -> ApiError:
-    if error.status == 503 or error.code == "engine_refused_key":
+    if error.is_passing or error.code == "engine_refused_key":
         return error
     if error.status == 404 and folder.name in error.message:
-        message = f"The engine can't read {folder}. It must see the data folder under the same path as this server."
+        message = f"The engine can't read {folder}. Share the data folder with it, and see --upstream-data-dir."
         return ApiError(409, "store_not_shared", message)
     if error.status in (404, 405):
         message = (

@@ -11,7 +11,7 @@ import sysconfig
 from dataclasses import dataclass
 
 from sayable.errors import SayableError
-from sayable_server.settings import DEFAULT_MODEL, Settings
+from sayable_server.settings import DEFAULT_MODEL, SHARED_METRICS, Settings
 
 # Each gives way to the operator's own value. vLLM's defaults of one adapter at a time and rank 16 would make a new
 # version wait for the old one, and refuse many adapters.
@@ -44,6 +44,7 @@ def plan(settings: Settings) -> Launch:
     if reserved := given.intersection(_RESERVED):
         raise SayableError(f"Sayable sets the engine's {reserved.pop()} itself, so leave it out after `--`.")
     environment = {name: value for name, value in os.environ.items() if not name.startswith("SAYABLE_")}
+    environment.pop(SHARED_METRICS, None)
     environment["VLLM_API_KEY"] = key
 
     vllm = shutil.which("vllm", path=sysconfig.get_path("scripts")) or shutil.which("vllm")

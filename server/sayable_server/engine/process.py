@@ -5,6 +5,8 @@ import logging
 import sys
 from time import monotonic
 
+from prometheus_client import Counter
+
 from sayable.errors import SayableError
 from sayable_server.engine import tether
 from sayable_server.engine.client import Engine
@@ -15,7 +17,7 @@ log = logging.getLogger(__name__)
 LONGEST_PAUSE = 60
 
 
-async def supervise(launch: Launch, engine: Engine) -> None:
+async def supervise(launch: Launch, engine: Engine, restarts: Counter) -> None:
     """Run the engine until cancelled. One that never came up has wrong settings, so it is not tried again."""
     pause = 1
     while True:
@@ -26,6 +28,7 @@ async def supervise(launch: Launch, engine: Engine) -> None:
             raise SayableError(f"{launch.title} stopped with status {status} before it was ready. It says why above.")
         pause = 1 if monotonic() - started_at > 5 * LONGEST_PAUSE else min(2 * pause, LONGEST_PAUSE)
         log.error("The engine stopped with status %s. It starts again in %s s.", status, pause)
+        restarts.inc()
         await asyncio.sleep(pause)
 
 
