@@ -6,6 +6,7 @@ import itertools
 import json
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from sayable.errors import SayableError
@@ -14,10 +15,14 @@ from sayable_training.data.fields import CONVERSATION_ID, Fields, Row
 MAX_FILE_BYTES = 2**30
 _HEADER_SEARCH_ROWS = 20
 _SPACE = re.compile(r"\s*")
+_CAPTURE = re.compile(r"capture-\d{16}-\w+\.jsonl")
+_CAPTURE_FORMAT = 1
 _DECODER = json.JSONDecoder()
 
 
 def read_rows(path: Path) -> Iterator[Row]:
+    if _CAPTURE.fullmatch(path.name):
+        return _capture_rows(path)
     reader = READERS.get(path.suffix.lower())
     if reader is None:
         raise SayableError(f"{path}: can't read this kind of file. Save it as one of {', '.join(READERS)}.")
@@ -30,6 +35,16 @@ def read_rows(path: Path) -> Iterator[Row]:
         line = data.count(b"\n", 0, error.start) + 1
         raise SayableError(f"{path}, line {line}: not UTF-8 text. Save the file as UTF-8.") from None
     return reader(_without_fence(re.sub(r"\r\n?", "\n", text)), str(path))
+
+
+def _capture_rows(path: Path) -> Iterator[Row]:
+    """A server may be writing the last row, or may have deleted the file since its folder was listed."""
+    with suppress(FileNotFoundError):
+        data = path.read_bytes()
+        for row in _json_rows(data[: data.rfind(b"\n") + 1].decode("utf-8-sig", errors="replace"), str(path)):
+            if isinstance(row.value, dict) and row.value.get("capture_format", _CAPTURE_FORMAT) != _CAPTURE_FORMAT:
+                raise SayableError(f"{row.place}: a later release of Sayable captured this. Upgrade to read it.")
+            yield row
 
 
 def _without_fence(text: str) -> str:
