@@ -119,6 +119,13 @@ class _Reader:
             return self._pick(f"{top} choose {bottom}", f"C({top}, {bottom})")
         if token == r"\sqrt":
             return self._root(depth)
+        if token in (r"\sum", r"\prod", r"\int") and self._next_is("_"):
+            start = self._argument(depth)
+            end = self._argument(depth) if self._next_is("^") else ""
+            name = self._pick(*_SIGNS[token])
+            if not end:
+                return self._pick(f"{name} over {start} of", f"{name} ({start})")
+            return self._pick(f"{name} from {start} to {end} of", f"{name} ({start}, {end})")
         if token == "^":
             power = self._term(depth)
             spelled = (f"to the power of {power}", f"^{self._enclosed(power)}") if power else ("", "")
@@ -131,6 +138,10 @@ class _Reader:
                 self._term(depth)  # the columns' layout
             return words if token in _TEXT else ""
         return None
+
+    def _next_is(self, token: str) -> bool:
+        """Takes the next token if it is this one."""
+        return bool(self._tokens and self._tokens[0] == token and self._tokens.popleft())
 
     def _argument(self, depth: int) -> str:
         """Without braces an argument is one character, so that `\\frac12` is a half."""

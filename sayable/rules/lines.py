@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from sayable.scanner import Scanner
 
 # A line of a form or a receipt, such as "Date: May 5". The next line doesn't go on with its sentence.
-_FIELD = re.compile(r"(?:^|\n)(?:[A-Z0-9][\w ]{0,24}:|[0-9]{1,2} [-–]) [^\n!?]{1,48}$")
+_FIELD = re.compile(r"(?:^|\n)(?:[A-Z0-9][\w ]{0,24}:|[0-9:]{1,5}(?: ?[AP]M)? [-–]) [^\n!?]{1,48}$")
 
 
 @rule(r"\n\f", r"[\n\f]")

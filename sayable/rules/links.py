@@ -96,6 +96,11 @@ def numbered_citation(scanner: "Scanner", match: Match) -> bool:
     return True
 
 
+@rule("(", r"\((?=\[\d\d?\]\()")
+def linked_citation(scanner: "Scanner", match: Match) -> None:
+    scanner.drop(Kind.CITATION, _Target())
+
+
 @rule(r"\[【", r"\[\^|\[(?i:citation needed|(?:source|cite|citation|ref):|(?:source|doc|ref) ?\d)|【\d[\d:]{0,8}[†】]")
 def named_citation(scanner: "Scanner", match: Match) -> None:
     scanner.drop(Kind.CITATION, None if match[0][-1] == "】" else Until(r"】|(?=[\]\n])"))

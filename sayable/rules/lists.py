@@ -50,8 +50,8 @@ def check_box(scanner: "Scanner", match: Match) -> None:
 
 
 @rule(
-    f"0-9(０-９①-⑳{_HAN_NUMERALS}",
-    rf"\(?(?P<number>[0-9]{{1,3}}){MARKER_END}"
+    f"0-9(０-９٠-٩۰-۹०-९①-⑳{_HAN_NUMERALS}",
+    rf"\(?(?P<number>\d{{1,3}}){MARKER_END}"
     rf"|(?P<number>[0-9０-９]{{1,2}})(?P<mark>[.)](?=[{UNSPACED}]|\p{{Lu}}\p{{Ll}}{{2}}|\*\*\w)|[．、）](?=\D))"
     rf"|(?P<number>[{_HAN_NUMERALS}])(?P<mark>、)(?=[^{_HAN_NUMERALS}])"
     r"|(?P<number>[1-9])(?P<mark>\ufe0f?\u20e3)|(?P<number>[①-⑳])|(?P<number>[0-9]{1,2})(?=\f)",

@@ -104,7 +104,7 @@ def heart_as_verb(scanner: "Scanner", match: Match) -> None:
     scanner.say_apart("love")
 
 
-@rule(f"{EMOJI}:;", rf"[{EMOJI}]|(?<= )[:;]-?[)(D](?=[\s.!])")
+@rule(f"{EMOJI}:;", rf"[{EMOJI}]|(?<= )[:;]-?[)(D](?=[\s.!])|(?<!\S):[a-z][a-z_]{{2,23}}:(?=[\s.!])")
 def emoji(scanner: "Scanner", match: Match) -> None:
     voice = scanner.voice
     if scanner.line.at_start and not scanner.line.has_marker:

@@ -134,6 +134,12 @@ def escaped_star_key(scanner: "Scanner", match: Match) -> None:
     scanner.say("*")
 
 
+@rule(r"\\", r"(?<=[.!?:\n] ?)\\n(?=\\n|\p{Lu}|[-*] |\d\. )(?<!\b[A-Za-z]:..)")
+def escaped_line_end(scanner: "Scanner", match: Match) -> None:
+    scanner.count(Kind.ESCAPE)
+    scanner.rescan("\n")
+
+
 # A backslash in a path, as in C:\temp\_old or \\server, escapes nothing.
 @rule(r"\\", r"(?<!\\|[A-Za-z]:(?:\\[\w.-]{1,24}){0,8})\\(?=[^\w\\/\"']|_)")
 def escape(scanner: "Scanner", match: Match) -> None:

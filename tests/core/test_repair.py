@@ -40,6 +40,7 @@ REPAIRS = [
     ("1. Open de app\n2. Tik op start", "1, Open de app. 2, Tik op start."),
     ("Here's the Spanish:\n1. Abre la puerta de casa\n2. Cierra", "Here's the Spanish: 1, Abre la puerta de casa. 2, Cierra."),
     ("步骤：\n1、打开应用\n2、点击**设置**", "步骤：1, 打开应用。2, 点击设置。"),
+    ("١. افتح\n٢. أغلق", "1, افتح. 2, أغلق."),
     ("一、打开应用\n二、点击设置", "1, 打开应用。2, 点击设置。"),
     ("Die Fläche ist $\\pi r^2$ und $\\frac{1}{2}$.", "Die Fläche ist π r² und 1/2."),
     ("访问https://example.com/help了解更多。", "访问example.com/help了解更多。"),
@@ -79,6 +80,9 @@ REPAIRS = [
     ("The root is \\(\\frac{-b \\pm \\sqrt{d}}{2a}\\).", "The root is minus b plus or minus the square root of d, all over 2 a."),
     ("The sum is \\[ 1 + 1\n\n**Done** now.", "The sum is 1 plus 1;\n\nDone now."),
     ("\ufeffHi\x00 there\ud83d.", "Hi there."),
+    ("The total is $\\sum_{i=1}^n i$.", "The total is the sum from i equals 1 to n of i."),
+    ("It rains ([1](https://a.com/b)). Take a coat :umbrella: today.", "It rains. Take a coat today."),
+    ("Thanks.\\n\\nYour file is C:\\nAme.", "Thanks.\n\nYour file is C:\\nAme."),
     # Leaks
     ("<|channel|>analysis<|message|>hmm<|end|><|start|>assistant<|channel|>final<|message|>Hello.", "Hello."),
     ('Sure. {"name": "get_x", "arguments": {"a": "}"}} Done.', "Sure. Done."),
