@@ -13,10 +13,11 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from sayable_server import status
+from sayable_server import logs, status
 from sayable_server.adapters import api as adapters_api
 from sayable_server.asgi import send_error
 from sayable_server.chat.endpoint import ChatCall
+from sayable_server.console.routes import add_console
 from sayable_server.errors import ApiError
 from sayable_server.gateway import Gateway
 from sayable_server.wire import Json
@@ -30,6 +31,7 @@ def create_app(gateway: Gateway) -> ASGIApp:
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         headers = Headers(scope=scope)
+        logs.begin_request(headers)
         is_chat = scope["path"] in CHAT_PATHS
         try:
             gateway.access.check_origin(headers)
@@ -40,7 +42,10 @@ def create_app(gateway: Gateway) -> ASGIApp:
         except ApiError as error:
             await send_error(send, error)
         else:
-            await (ChatCall(gateway, headers, receive, send).serve() if is_chat else api(scope, receive, send))
+            if is_chat:
+                await ChatCall(gateway, headers, receive, send).serve()
+            else:
+                await api(scope, receive, logs.with_id(send))
 
     return app
 
@@ -48,6 +53,7 @@ def create_app(gateway: Gateway) -> ASGIApp:
 def _create_api(gateway: Gateway) -> FastAPI:
     api = FastAPI(title="Sayable", openapi_url=None)
     api.include_router(adapters_api.router(gateway))
+    add_console(api, gateway)
     for kind in (ApiError, HTTPException, RequestValidationError, ClientDisconnect):
         api.add_exception_handler(kind, _error_response)
     started_at = int(time.time())
@@ -67,10 +73,6 @@ def _create_api(gateway: Gateway) -> FastAPI:
         gateway.access.check_caller(request.headers)
         gateway.route(name)
         return card(name)
-
-    @api.get("/")
-    async def overview() -> Json:
-        return {"name": "Sayable", "routes": ["/v1/chat/completions", "/v1/models", "/metrics", "/healthz", "/readyz"]}
 
     @api.api_route("/healthz", methods=["GET", "HEAD"])
     async def health() -> Json:

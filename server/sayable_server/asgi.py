@@ -9,6 +9,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Send
 
 from sayable_server.errors import ApiError
+from sayable_server.logs import id_header
 from sayable_server.settings import MEGABYTE
 from sayable_server.wire import Json, encode
 
@@ -53,7 +54,7 @@ async def until_hang_up(receive: Receive) -> AsyncIterator[None]:
 
 async def start_response(send: Send, status: int, headers: dict[str, str]) -> None:
     encoded = [(name.encode(), value.encode()) for name, value in headers.items()]
-    await send({"type": "http.response.start", "status": status, "headers": encoded})
+    await send({"type": "http.response.start", "status": status, "headers": [*encoded, id_header()]})
 
 
 async def send_json(send: Send, status: int, value: Json, headers: dict[str, str]) -> None:

@@ -1,7 +1,6 @@
 """Errors in OpenAI's shape."""
 
 import logging
-import traceback
 from typing import Any
 
 log = logging.getLogger(__name__)
@@ -38,6 +37,6 @@ class ApiError(Exception):
 
 
 def unexpected(error: Exception) -> ApiError:
-    """Log a bug by its type and place alone, since an exception's message can hold a caller's words."""
-    log.error("Unexpected %s\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)).rstrip())
+    """Log a bug. The log gets its type and place, and never its message."""
+    log.error("Unexpected error.", exc_info=error)
     return ApiError(500, "internal_error", "The server failed unexpectedly. Its log says where.")

@@ -16,6 +16,8 @@ from sayable_server.adapters.store import Store
 from sayable_server.capture.recorder import Recorder
 from sayable_server.chat.conversation import Conversation
 from sayable_server.chat.exchange import Exchange, Observer
+from sayable_server.chat.log_line import log_request
+from sayable_server.chat.turns import Shapes
 from sayable_server.engine.client import Engine
 from sayable_server.engine.failures import unavailable
 from sayable_server.engine.fleet import Fleet
@@ -43,8 +45,9 @@ class Gateway:
         self.fleet = Fleet(engines)
         self.metrics = Metrics([engine.name for engine in engines], self._state)
         recorder = Recorder(settings, self.metrics)
-        self.observers: list[Observer] = [self.metrics.record, self._weigh, recorder.observe]
+        self.observers: list[Observer] = [self.metrics.record, self._weigh, recorder.observe, log_request]
         self.jobs: list[Job] = [self._watch, recorder.run]
+        self.shapes = Shapes()
         self.started = asyncio.Event()
         self._catalog: Catalog | None = None
         self._has_store = asyncio.Event()
@@ -136,7 +139,7 @@ class Gateway:
                 *(partial(self._reconcile, engine) for engine in self.fleet.engines),
             ]
             for duty in duties:
-                group.create_task(_repeat(duty))
+                group.create_task(repeat(duty))
 
     async def _keep_checking(self, engine: Engine) -> None:
         async def check() -> None:
@@ -144,7 +147,7 @@ class Gateway:
             if self.fleet.up:
                 self._open_store()
 
-        await _repeat(check, lambda: CHECK_SECONDS if engine.problem is None else DOWN_CHECK_SECONDS)
+        await repeat(check, lambda: CHECK_SECONDS if engine.problem is None else DOWN_CHECK_SECONDS)
 
     def _open_store(self) -> None:
         """Each base model has its own store, so that an engine never gets another model's adapters."""
@@ -169,7 +172,7 @@ class Gateway:
         await self.catalog.loaders[engine].reconcile()
 
 
-async def _repeat(step: Job, seconds: Callable[[], float] = lambda: TICK_SECONDS) -> None:
+async def repeat(step: Job, seconds: Callable[[], float] = lambda: TICK_SECONDS) -> None:
     while True:
         try:
             await step()

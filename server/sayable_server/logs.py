@@ -24,6 +24,7 @@ def configure(style: str, level: str) -> None:
     logging.basicConfig(level=logging.ERROR if level == "error" else logging.WARNING, handlers=[handler])
     logging.getLogger("sayable_server").setLevel(level.upper())
     logging.captureWarnings(True)
+    logging.raiseExceptions = False  # Or a failed write would print the exception that was being logged, in full.
 
 
 def begin_request(headers: Headers) -> None:
@@ -54,7 +55,7 @@ def _fields(record: logging.LogRecord) -> Json:
 
 
 def _message(record: logging.LogRecord) -> str:
-    message = record.getMessage().strip()
+    message = record.getMessage().strip().encode(errors="replace").decode()  # A file's name may not be UTF-8.
     error = record.exc_info[1] if record.exc_info else None
     if error is None:
         return message
@@ -75,7 +76,6 @@ class _JsonLines(logging.Formatter):
             "time": datetime.fromtimestamp(record.created, UTC),
             "level": record.levelname.lower(),
             "logger": record.name,
-            # A file's name may hold bytes that aren't UTF-8.
-            "message": _message(record).encode(errors="replace").decode(),
+            "message": _message(record),
         }
         return encode(line | _fields(record)).decode()

@@ -15,7 +15,7 @@ import uvicorn
 import uvloop
 
 from sayable.errors import SayableError
-from sayable_server import workers
+from sayable_server import logs, workers
 from sayable_server.access import Access
 from sayable_server.app import create_app
 from sayable_server.engine.client import Engine
@@ -48,8 +48,7 @@ def serve(settings: Settings) -> None:
 
 
 def _prepare_process(settings: Settings) -> None:
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("sayable_server").setLevel(logging.INFO)
+    logs.configure(settings.log_format, settings.log_level)
     # Each call takes two sockets, and many systems start a process with room for 1,024.
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
@@ -111,12 +110,19 @@ def _follow(settings: Settings, launch: Launch | None, listener: socket.socket, 
 
 
 def _gateway(settings: Settings, launch: Launch | None, places: Places) -> Gateway:
+    try:
+        access = Access(settings)
+    except OSError as error:
+        raise SayableError(
+            f"can't keep the admin key in {settings.data_dir}: {error.strerror}. "
+            "Give --data-dir or SAYABLE_DATA_DIR a folder that this user can write to."
+        ) from None
     if launch is None:
         key = settings.upstream_key.get_secret_value() if settings.upstream_key else None
         engines = [Engine(url, key, settings) for url in settings.upstream]
     else:
         engines = [Engine(launch.url, launch.key, settings, managed=True)]
-    return Gateway(settings, Access(settings), engines, places)
+    return Gateway(settings, access, engines, places)
 
 
 def _server(gateway: Gateway) -> uvicorn.Server:
@@ -156,5 +162,6 @@ async def _announce(gateway: Gateway, listener: socket.socket) -> None:
     log.info("Listening on %s, and waiting for the engine.", url)
     await gateway.started.wait()
     gc.freeze()  # A full collection would otherwise walk every imported module in the middle of someone's reply.
-    log.info("Ready on %s/v1 with %s.", url, ", ".join(name for name in gateway.model_names()[:20] if "@" not in name))
+    names = ", ".join(name for name in gateway.model_names()[:20] if "@" not in name)
+    log.info("Ready on %s/v1 with %s. The console is at %s/", url, names, url)
     await asyncio.Future()

@@ -104,6 +104,8 @@ class Settings(_Shared):
     capture: bool = Field(False, description="store replies that needed repair, with what callers said, masked")
     capture_mb: int = Field(256, gt=0, description="the most that captures may take, in megabytes")
     capture_days: float = Field(14, gt=0, allow_inf_nan=False, description="how long captures are kept")
+    log_format: Literal["text", "json"] = Field("text", description="how the log is written; json is one object a line")
+    log_level: Literal["info", "warning", "error"] = Field("info", description="info has a line for each chat request")
     engine_args: Annotated[list[str], NoDecode, ShellWords] = []
     api_key: Key | None = None
     upstream_key: Key | None = None

@@ -21,7 +21,8 @@ from sayable_server.gateway import TICK_SECONDS, Gateway
 from sayable_server.rollout import probes
 from sayable_server.wire import Json
 
-Reason = Annotated[str | None, Query(max_length=500, pattern=r"^\P{C}*$", description="For the log of changes.")]
+_NO_CONTROLS = r"^[^\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]*$"  # In a syntax that any OpenAPI tool reads.
+Reason = Annotated[str | None, Query(max_length=500, pattern=_NO_CONTROLS, description="For the log of changes.")]
 
 
 def router(gateway: Gateway) -> APIRouter:

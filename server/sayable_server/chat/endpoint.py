@@ -1,9 +1,9 @@
 """POST /v1/chat/completions, as plain ASGI so that no framework layer runs for each token."""
 
 import asyncio
-import logging
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from time import monotonic, perf_counter
 
 import aiohttp
@@ -23,8 +23,6 @@ from sayable_server.engine.failures import broken_reply, unavailable
 from sayable_server.errors import ApiError, unexpected
 from sayable_server.gateway import Gateway
 from sayable_server.wire import Json, decode
-
-log = logging.getLogger(__name__)
 
 MOST_REPLICAS_TRIED = 3  # A request that brings engines down must not get to all of them.
 AVOID_SECONDS = 10  # A replica that stalls may still pass its health checks.
@@ -79,8 +77,6 @@ class ChatCall:
             await send_error(self.send, error)
         else:
             await self.send({"type": "http.response.body", "body": self.relay.fail(error)})
-        if error.status in (500, 502, 504):
-            log.warning("A request to %s failed: %s", exchange.route, error.code)
         return "rejected" if error.status < 500 else "failed"
 
     async def _answer(self) -> None:
@@ -135,7 +131,8 @@ class ChatCall:
         headers = {"x-sayable-version": route.version}
         try:
             async with until_stalled(self.gateway.settings, self._progress if request.stream else None):
-                self.upstream = await self.gateway.chat(engine, route, fields)
+                start = partial(self.gateway.chat, engine, route)
+                self.upstream = await self.gateway.shapes.fit(route.model, fields, start)
                 if not request.stream:
                     return await send_json(self.send, 200, _repaired(await self.upstream.read(), completion), headers)
                 if self.relay is None:

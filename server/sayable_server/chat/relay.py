@@ -140,6 +140,10 @@ class Relay:
             self._send_text(index, pieces + reply.flush(), delta.get("role"))
             reply.called_tool |= calls_tool(delta)
             delta.pop("content", None)
+            if len(calls := delta.get("tool_calls") or ()) > 1:  # It also reads only the first call of a delta.
+                for call in calls[:-1]:
+                    self._send_delta(index, {"tool_calls": [call]})
+                delta["tool_calls"] = calls[-1:]
             if finish_reason:
                 reply.finish_reason = finish_reason
                 if self._completion.style.details:
@@ -158,8 +162,10 @@ class Relay:
 
     def _send_text(self, index: int, pieces: list[str], role: str | None = None) -> None:
         for piece in pieces:
-            delta = {"role": role, "content": piece} if role else {"content": piece}
-            self._out.append(event(self._chunk({"index": index, "delta": delta, "finish_reason": None})))
+            self._send_delta(index, {"role": role, "content": piece} if role else {"content": piece})
+
+    def _send_delta(self, index: int, delta: Json) -> None:
+        self._out.append(event(self._chunk({"index": index, "delta": delta, "finish_reason": None})))
 
     def _chunk(self, choice: Json) -> Json:
         return {name: self._last_chunk[name] for name in _ENVELOPE if name in self._last_chunk} | {"choices": [choice]}

@@ -47,7 +47,11 @@ Penalty = Annotated[float, Field(ge=-2, le=2)]
 Count = Annotated[int, Field(ge=0, lt=2**31)]
 TokenIds = Annotated[list[Count], Field(max_length=MAX_TOKEN_IDS)]
 Phrase = Annotated[str, Field(min_length=1, max_length=256)]
-LogitBias = dict[Annotated[str, Field(pattern=r"^[0-9]{1,9}$")], Annotated[float, Field(ge=-100, le=100)]]
+Stops = Annotated[list[Phrase], Field(max_length=16)]
+LogitBias = Annotated[
+    dict[Annotated[str, Field(pattern=r"^[0-9]{1,9}$")], Annotated[float, Field(ge=-100, le=100)]],
+    Field(json_schema_extra={"maxProperties": MAX_TOKEN_IDS, "additionalProperties": False}),
+]
 
 
 class _Strict(BaseModel):
@@ -67,7 +71,7 @@ class Part(_Strict):
 
 class Message(_Strict):
     role: Literal["system", "developer", "user", "assistant", "tool", "function"]
-    content: Annotated[Items[Part], BeforeValidator(_as_parts)] | None = None
+    content: Annotated[Items[Part], BeforeValidator(_as_parts, json_schema_input_type=str | list[Part])] | None = None
     name: str | None = None
     tool_calls: Items[Object] | None = None
     tool_call_id: str | None = None
@@ -100,7 +104,7 @@ class ChatRequest(_Strict):
     n: Annotated[int, Field(ge=1, le=16)] | None = None
     max_tokens: Annotated[Count, Field(ge=1)] | None = None
     max_completion_tokens: Annotated[Count, Field(ge=1)] | None = None
-    stop: Annotated[list[Phrase], Field(max_length=16), BeforeValidator(_listed)] | None = None
+    stop: Annotated[Stops, BeforeValidator(_listed, json_schema_input_type=Phrase | Stops)] | None = None
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
     top_p: Annotated[float, Field(ge=0, le=1)] | None = None
     presence_penalty: Penalty | None = None

@@ -74,7 +74,10 @@ class History:
     def readings(self, span: int) -> list[Reading]:
         return list(self._readings[span])
 
-    async def run(self) -> None:
-        while True:
-            await asyncio.sleep(_TICK - time.time() % _TICK)
-            self.keep(await asyncio.to_thread(self.read))
+    async def sample(self) -> None:
+        self.keep(await asyncio.to_thread(self.read))
+
+
+def until_next_sample() -> float:
+    """Just after each tick of the clock, so that the workers of one gateway all show the same steps."""
+    return _TICK - time.time() % _TICK + 0.05

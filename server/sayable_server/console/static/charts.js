@@ -3,6 +3,7 @@
 import { el, fill, styled } from "./dom.js";
 import { clock, count, versionName } from "./format.js";
 
+const SHORTEST_SECONDS = 120;
 const theme = (name) => getComputedStyle(document.documentElement).getPropertyValue(name).trim();
 let slots = new Map();
 
@@ -56,15 +57,15 @@ export class Chart {
     const times = (plot, ticks, index, space, step) => ticks.map((tick) => clock(tick, { seconds: step < 60 }));
     return {
       ...this.size(),
-      padding: [8, 12, 0, 0],
+      padding: [8, 24, 0, 0],
       legend: { show: false },
       cursor: { y: false, drag: { x: false } },
       scales: {
-        x: { range: () => [this.since, this.times.at(-1)] },
+        x: { range: () => [Math.min(this.since, this.times.at(-1) - SHORTEST_SECONDS), this.times.at(-1)] },
         y: { range: (plot, low, high) => [0, Math.min(this.atMost, Math.max(this.atLeast, high * 1.1))] },
       },
       axes: [
-        { ...axis, size: 24, space: 80, grid: { show: false }, values: times },
+        { ...axis, size: 24, space: 64, grid: { show: false }, values: times },
         { ...axis, size: 54, grid: { stroke: theme("--line"), width: 1 }, values: (plot, ticks) => ticks.map(this.format) },
       ],
       series: [

@@ -2,7 +2,14 @@
 
 import { el } from "./dom.js";
 
-const TOKEN = /\s+|[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}]|[\p{L}\p{N}\p{M}]+|\p{Emoji}[\p{M}\p{Emoji_Modifier}]*|[^]/gu;
+const PIECES = [
+  /\s+/u,
+  /(?<=^[ *#>]{0,12})\d+\./u, // With its dot, which would otherwise pass for the full stop that repair put before it.
+  /[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}]/u,
+  /[\p{L}\p{N}\p{M}]+/u,
+  /.[\p{M}\p{Emoji_Modifier}]*/u,
+];
+const TOKEN = new RegExp(PIECES.map(({ source }) => source).join("|"), "gmu");
 const MAX_CELLS = 40_000_000;
 
 /** Both texts as nodes, with what was dropped in <del> and what was added in <ins>. */
@@ -26,9 +33,7 @@ function keepCommon(first, second) {
     }
   }
   for (let i = 0, j = 0; i < first.length && j < second.length; ) {
-    // Skipping first keeps the dot of "2." from passing for the full stop that repair put before it.
-    if (lengths[i][j] === lengths[i + 1][j] && !first[i - 1]?.kept) i++;
-    else if (first[i].word === second[j].word) first[i++].kept = second[j++].kept = true;
+    if (first[i].word === second[j].word) first[i++].kept = second[j++].kept = true;
     else if (lengths[i + 1][j] >= lengths[i][j + 1]) i++;
     else j++;
   }

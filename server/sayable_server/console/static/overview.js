@@ -22,7 +22,7 @@ const charts = [
 export function showOverview(summary) {
   const { since, times, total, versions } = summary;
   const drawn = charted(versions);
-  fill($("#scope"), `Replies through ${summary.host} since ${moment(since)}`);
+  fill($("#scope"), `Since ${moment(since)}, on host ${summary.host}`);
   fill($("#tiles"), tiles(total));
   $("#no-traffic").hidden = versions.length > 0;
   for (const card of document.querySelectorAll(".with-traffic")) card.hidden = versions.length === 0;
@@ -45,7 +45,7 @@ function tiles(total) {
     tile("Raw list usage", percent(total.raw_lur), "As the models wrote"),
     tile("Spoken list usage", percent(total.spoken_lur), "As callers heard", spokenTone),
     tile("First sentence", duration(total.first_sentence_p50), `Median${slowest}`),
-    tile("Replies", whole(total.replies), `${whole(total.cancelled)} more interrupted`),
+    tile("Replies", whole(total.replies), `Not counting ${whole(total.cancelled)} interrupted`),
     tile("Failed requests", whole(total.failed), `Of ${whole(total.requests)}, with ${whole(total.rejected)} rejected`, total.failed ? "bad" : ""),
   ];
 }
