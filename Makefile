@@ -11,7 +11,7 @@ run: .venv/.local
 	$(BIN)/sayable serve $(ARGS)
 
 test: lint .venv/.parser
-	$(BIN)/python -m tests.support.environments vllm
+	$(BIN)/python -m tests.support.environments vllm frameworks
 	$(BIN)/pytest $(ARGS)
 
 lint: .venv/.dev

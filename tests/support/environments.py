@@ -1,6 +1,7 @@
 """Virtual environments for programs whose pins would clash with the project's own.
 
-`python -m tests.support.environments vllm` builds the one that the tests run real vLLM from.
+`python -m tests.support.environments vllm frameworks` builds those that the tests run real vLLM and real voice
+frameworks from.
 """
 
 import argparse
@@ -15,6 +16,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 VLLM = ROOT / ".venv-vllm"
 VLLM_VERSION = "0.32.0"
+FRAMEWORKS = ROOT / ".venv-frameworks"
 
 
 def uv(*arguments, **options):
@@ -55,8 +57,15 @@ def build_vllm():
     (record / "METADATA").write_text(f"Metadata-Version: 2.1\nName: vllm\nVersion: {VLLM_VERSION}+cpu\n")
 
 
+def build_frameworks():
+    """The examples' own requirements, which pin LiveKit Agents and Pipecat."""
+    lines = (ROOT / "examples" / "requirements.txt").read_text().splitlines()
+    build(FRAMEWORKS, [line for line in lines if not line.startswith("#")])
+
+
 if __name__ == "__main__":
+    builders = {"vllm": build_vllm, "frameworks": build_frameworks}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("name", choices=["vllm"])
-    parser.parse_args()
-    build_vllm()
+    parser.add_argument("names", nargs="+", choices=builders)
+    for name in parser.parse_args().names:
+        builders[name]()
