@@ -4,9 +4,9 @@ import shutil
 import pytest
 
 from sayable.cli import main
+from sayable.grammar import load_parser
 from sayable_training.data import load_examples, split
 from sayable_training.evaluation import Settings, evaluate, markdown_table
-from sayable_training.evaluation.syntax import load_parser
 from tests.support.chat_server import chat_server
 from tests.support.fake_engine import MODEL, FakeEngine, plain
 from tests.support.servers import serve
@@ -21,7 +21,7 @@ REPLIES = {
     "voice": "First, boil some fresh water. Then pour it over the tea, and let it steep for a few minutes.",
     "terse": f"No. {HOSTILE}",
 }
-FAST = ("--skip", "bertscore", "--skip", "dependency_depth")
+FAST = ("--skip", "bertscore", "--skip", "dependency_depth", "--skip", "tone")
 
 
 def reply(request):
@@ -143,7 +143,7 @@ def test_local_adapters_share_one_load_and_are_judged_on_unseen_prompts(tmp_path
     adapters = {"strong": save_adapter("strong", False), "blank": save_adapter("blank", True)}
     loads, load = [], LocalModel.load
     monkeypatch.setattr(LocalModel, "load", lambda name: loads.append(name) or load(name))
-    settings = Settings(limit=3, checks=1, max_tokens=8, skip=("bertscore", "dependency_depth"))
+    settings = Settings(limit=3, checks=1, max_tokens=8, skip=("bertscore", "dependency_depth", "tone"))
 
     report = evaluate(base, adapters, load_examples(data), tmp_path / "out", settings)
     assert texts("blank") == texts("base") != texts("strong")

@@ -11,8 +11,9 @@ from sayable_training.evaluation.columns import COLUMNS, has_adjacent_items
 from sayable_training.evaluation.intervals import difference, estimate
 from sayable_training.evaluation.prompts import asks_for_advice, asks_for_steps, choose_prompts
 from sayable_training.evaluation.report import Result
-from sayable_training.evaluation.syntax import MissingParser, dependency_depths, load_parser
+from sayable_training.evaluation.syntax import dependency_depths, feature_share
 from sayable_training.evaluation.verdict import judge
+from tests.support.parsing import needs_parser
 
 MEASURES = {part.measure.key: part.measure for part in (*COLUMNS, *CHECKS)}
 
@@ -143,11 +144,16 @@ def test_the_verdict_leads_with_its_reason(changes, decision, reason):
     assert reason in result.findings[0].text
 
 
-@pytest.mark.slow
+@needs_parser
+def test_each_feature_is_a_share_of_the_sentences_that_could_have_it():
+    text = "We carefully check each claim. Your claim was paid.\n\n1. Please **call** us.\n2. Contact your bank."
+    shares = {rule: feature_share(rule, text) for rule in ("pronoun", "voice", "tense", "politeness", "adverb")}
+    assert shares == {"pronoun": 0.5, "voice": 0.75, "tense": 0.5, "politeness": 0.5, "adverb": 0.25}
+    assert feature_share("politeness", "Dogs bark.") is None
+    assert feature_share("voice", "") is None
+
+
+@needs_parser
 def test_dependency_depth_counts_arcs_to_the_deepest_word():
-    try:
-        load_parser()
-    except MissingParser as error:
-        pytest.skip(str(error))
     texts = ["Dogs bark.", "She sat on the mat.", "Dogs bark. She sat on the mat.", ""]
     assert list(dependency_depths(texts)) == [1, 3, 2, None]

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from sayable.errors import SayableError
+from sayable_training.data import Example, write_examples, write_rows
+from sayable_training.pairs.teacher import Dropped
 from sayable_training.progress import say
 
 
@@ -30,8 +32,25 @@ def check_outputs(args: argparse.Namespace, *others: Path | None) -> None:
         taken.add(path.resolve())
 
 
+def _journal(out: Path) -> Path:
+    return out.with_name(f".{out.name}.progress")
+
+
 def open_journal(out: Path) -> Path:
-    journal = out.with_name(f".{out.name}.progress")
+    journal = _journal(out)
     if journal.exists():
         say(f"Resuming from {journal}.")
     return journal
+
+
+def finish(args: argparse.Namespace, kept: list[Example], dropped: list[Dropped], summary: str, if_none: str) -> None:
+    """Write the outputs, and only then forget the teacher's saved replies."""
+    if args.dropped:
+        write_rows(({"reason": why, "teacher": text, **row.as_row()} for row, text, why in dropped), args.dropped)
+    if kept:
+        write_examples(kept, args.out)
+    _journal(args.out).unlink(missing_ok=True)
+    print(summary)
+    if not kept:
+        raise SayableError(if_none)
+    say(f"Wrote {args.out}.")

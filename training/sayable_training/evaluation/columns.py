@@ -9,7 +9,7 @@ import sayable
 from sayable_training.data import Example
 from sayable_training.evaluation.prompts import asks_for_advice, asks_for_steps
 from sayable_training.evaluation.report import Measure
-from sayable_training.evaluation.syntax import dependency_depths
+from sayable_training.evaluation.syntax import dependency_depths, feature_share
 
 _ITEM_LINE = re.compile(r"[ \t]*([-*+]|\d+[.)]|[A-Za-z][.)])[ \t]+\S")
 
@@ -30,7 +30,7 @@ class Column:
     measure: Measure
     values: Callable[[Samples], Iterable[float | None]]  # gets only the samples that it applies to
     applies: Callable[[Example], object] = lambda example: True
-    is_slow: bool = False  # a slow column's values are saved, and the user can leave it out
+    slow: str | None = None  # a slow column's values are saved, and the user can leave it out by this name
 
 
 def has_adjacent_items(text: str) -> bool:
@@ -84,6 +84,11 @@ def _reward(name: str) -> Callable[[Samples], Iterable[float]]:
     return values
 
 
+def _feature(rule: str, key: str, title: str) -> Column:
+    measure = Measure(key, title, "Tone", 0, digits=2)
+    return Column(measure, _each(lambda sample: feature_share(rule, sample.text)), slow="tone")
+
+
 _words = _each(lambda sample: sample.score.words)
 _markers = _each(lambda sample: sample.score.discourse_markers)
 
@@ -104,12 +109,17 @@ COLUMNS = (
     Column(
         Measure("dependency_depth", "Dependency depth", "Listening", -1, digits=2),
         lambda samples: dependency_depths(_texts(samples)),
-        is_slow=True,
+        slow="dependency_depth",
     ),
+    _feature("pronoun", "pronoun_subjects", "Pronoun subjects, share"),
+    _feature("voice", "active_voice", "Active voice, share"),
+    _feature("tense", "present_tense", "Present tense, share"),
+    _feature("politeness", "polite_commands", "Commands with please, share"),
+    _feature("adverb", "evaluative_adverbs", "Evaluative adverbs, share"),
     Column(Measure("similarity", "Similarity to reference", "Content", 1, digits=3), _similarity, _has_reference),
-    Column(Measure("bertscore", "BERTScore F1", "Content", 1, digits=3), _bertscore, _has_reference, is_slow=True),
+    Column(Measure("bertscore", "BERTScore F1", "Content", 1, digits=3), _bertscore, _has_reference, slow="bertscore"),
     Column(Measure("relevance", "Similarity to question", "Content", 0, digits=3), _relevance),
     Column(Measure("reward", "Speech reward", "Reward", 1, digits=2), _reward("speech")),
     Column(Measure("paper_reward", "The paper's reward", "Reward", 1, digits=2), _reward("paper")),
 )
-SLOW_COLUMNS = tuple(column.measure.key for column in COLUMNS if column.is_slow)
+SLOW_COLUMNS = tuple(dict.fromkeys(column.slow for column in COLUMNS if column.slow))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import sayable
 from sayable.errors import SayableError
+from sayable.grammar import MissingParser
 from sayable_training.data import Example, with_system_prompt
 from sayable_training.data.example import digest
 from sayable_training.evaluation.behaviour import CHECKS, Check
@@ -15,7 +16,6 @@ from sayable_training.evaluation.files import write_report
 from sayable_training.evaluation.intervals import difference, estimate
 from sayable_training.evaluation.prompts import PLAIN_SYSTEM_PROMPT, SPEECH_GUIDANCE, choose_prompts
 from sayable_training.evaluation.report import BASE, PROMPTED, Exchange, Measure, Report, Result, ScoredReply
-from sayable_training.evaluation.syntax import MissingParser
 from sayable_training.evaluation.verdict import caveats, judge
 from sayable_training.memo import Memo, cache_file
 from sayable_training.progress import Progress
@@ -31,7 +31,7 @@ class Settings:
     seed: int = 0
     system_prompt: str = PLAIN_SYSTEM_PROMPT  # for prompts that have none
     guidance: str = SPEECH_GUIDANCE  # what the prompted base is told; empty leaves that model out
-    skip: tuple[str, ...] = ()  # keys of slow columns to leave out
+    skip: tuple[str, ...] = ()  # names of slow columns to leave out
 
     @property
     def sampling(self) -> Sampling:
@@ -107,12 +107,13 @@ class _Run:
     def measure(self, samples: Mapping[str, list[Sample]]) -> list[Exchange]:
         scored = {name: [ScoredReply(sample.text, {}) for sample in own] for name, own in samples.items()}
         pairs = [pair for name in samples for pair in zip(samples[name], scored[name], strict=True)]
-        for column in (column for column in COLUMNS if column.measure.key not in self.settings.skip):
+        for column in (column for column in COLUMNS if column.slow not in self.settings.skip):
             wanted = [(sample, reply) for sample, reply in pairs if column.applies(sample.example)]
             try:
                 values = self._values(column, [sample for sample, _ in wanted])
             except MissingParser as error:
-                self.notes.append(f"{column.measure.title} is left out: {error}")
+                note = f"Dependency depth and the measures of tone are left out: {error}"
+                self.notes += [note] * (note not in self.notes)
                 continue
             for (_, reply), value in zip(wanted, values, strict=True):
                 if value is not None:
@@ -123,7 +124,7 @@ class _Run:
         ]
 
     def _values(self, column: Column, samples: list[Sample]) -> list[float | None]:
-        if not column.is_slow:
+        if not column.slow:
             return list(column.values(samples))
 
         def make(missing: list[int]) -> Iterator[tuple[int, float | None]]:

@@ -1,39 +1,31 @@
 """Measures that need a dependency parse."""
 
 import functools
-import os
 import statistics
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
-from sayable.errors import SayableError
-
-if TYPE_CHECKING:
-    from spacy.language import Language
-
-
-class MissingParser(SayableError):
-    pass
-
-
-@functools.cache
-def load_parser() -> "Language":
-    import spacy
-
-    name = os.environ.get("SAYABLE_SPACY_MODEL") or "en_core_web_sm"
-    try:
-        return spacy.load(name, exclude=["ner"])
-    except OSError as error:
-        raise MissingParser(
-            f"spaCy's model {name} isn't installed. Run: python -m spacy download en_core_web_sm"
-        ) from error
+from sayable.grammar import depth, load_parser, sentences
+from sayable_training.minimal.english.reading import parse
+from sayable_training.minimal.pairing import split_sentences
+from sayable_training.minimal.rules import RULES
 
 
 def dependency_depths(texts: Sequence[str]) -> Iterator[float | None]:
     """For each text, the mean over its sentences of the most arcs from the root down to a word."""
-    for document in load_parser().pipe(texts):
-        sentences = (
-            [token for token in sentence if not (token.is_punct or token.is_space)] for sentence in document.sents
-        )
-        depths = [max(len(list(word.ancestors)) for word in words) for words in sentences if words]
-        yield statistics.fmean(depths) if depths else None
+    return (_mean([depth(each) for each in sentences(document)]) for document in load_parser().pipe(texts))
+
+
+def feature_share(rule: str, text: str) -> float | None:
+    """Of the sentences to which the rule's detector applies, the share that has its feature."""
+    return _feature_shares(text)[rule]
+
+
+@functools.lru_cache(maxsize=8192)  # so that one parse serves all five columns
+def _feature_shares(text: str) -> dict[str, float | None]:
+    parsed = parse(split_sentences(text))
+    return {name: _mean([rule.detect(sentence) for sentence in parsed]) for name, rule in RULES.items()}
+
+
+def _mean(values: Sequence[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return statistics.fmean(known) if known else None

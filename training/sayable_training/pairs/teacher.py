@@ -28,6 +28,11 @@ def open_teacher(teacher: str = DEFAULT_TEACHER) -> Responder:
     return model
 
 
+class Failure(NamedTuple):
+    reason: str  # of the last try
+    tries: int
+
+
 @dataclass(frozen=True)
 class Task:
     """One way of making a training row from an example."""
@@ -36,6 +41,7 @@ class Task:
     request: Callable[[Example], list[Message]]
     fault: Callable[[Example, Answer], str | None]  # why the teacher's reply can't be used
     row: Callable[[Example, str], Example]
+    retry: Callable[[Example, Failure], list[Message]] | None = None  # if not given, the same request again
 
 
 class Dropped(NamedTuple):
@@ -48,7 +54,11 @@ class Dropped(NamedTuple):
 class Outcome:
     kept: list[Example] = field(default_factory=list)
     dropped: list[Dropped] = field(default_factory=list)
-    first_try: int = 0
+    tries: list[int] = field(default_factory=list)  # how many each of `kept` took
+
+    @property
+    def first_try(self) -> int:
+        return self.tries.count(1)
 
     @property
     def reasons(self) -> Counter[str]:
@@ -67,22 +77,29 @@ def teach(
     memo, outcome = Memo(journal), Outcome()
     texts: dict[int, str] = {}
     faults: dict[int, str] = {}
+    taken: Counter[int] = Counter()
+
+    def request(index: int) -> list[Message]:
+        if task.retry and index in faults:
+            return task.retry(examples[index], Failure(faults[index], taken[index]))
+        return task.request(examples[index])
+
     waiting = list(range(len(examples)))
     for attempt in range(tries):
         label = f"{task.label}, try {attempt + 1}" if attempt else task.label
-        answers = ask(teacher, [task.request(examples[index]) for index in waiting], sampling, memo, label)
+        answers = ask(teacher, [request(index) for index in waiting], sampling, memo, label)
+        taken.update(waiting)
         faults = {}
         for index, answer in zip(waiting, answers, strict=True):
             texts[index] = answer.text
             if fault := task.fault(examples[index], answer):
                 faults[index] = fault
         waiting = list(faults)
-        if attempt == 0:
-            outcome.first_try = len(examples) - len(waiting)
         sampling = replace(sampling, temperature=max(sampling.temperature, _RETRY_TEMPERATURE), seed=sampling.seed + 1)
     for index, example in enumerate(examples):
         if index in faults:
             outcome.dropped.append(Dropped(example, texts[index], faults[index]))
         else:
             outcome.kept.append(task.row(example, texts[index]))
+            outcome.tries.append(taken[index])
     return outcome

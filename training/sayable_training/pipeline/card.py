@@ -10,7 +10,8 @@ import yaml
 from sayable_training.data import BUNDLED
 from sayable_training.evaluation import Report, markdown_table
 from sayable_training.pipeline import processes
-from sayable_training.pipeline.stage import Job
+from sayable_training.pipeline.export import STAGES
+from sayable_training.pipeline.stage import RESULTS, Job
 from sayable_training.pipeline.workspace import Record
 from sayable_training.progress import clock
 from sayable_training.responders import read_labels
@@ -37,6 +38,7 @@ def write_card(folder: Path, name: str, job: Job, records: Mapping[str, Record],
         _stages(records),
         f"Run on {_machine()}, with {', '.join(f'{library} {version(library)}' for library in _LIBRARIES)}.",
         "## Results",
+        *(path.read_text(encoding="utf-8").strip() for path in sorted(folder.glob(f"{STAGES}/*/{RESULTS}"))),
         _results(report) if report else "It has not been evaluated. Run `sayable eval` before you serve it.",
     ]
     (folder / "README.md").write_text("\n\n".join(sections) + "\n", encoding="utf-8")

@@ -52,6 +52,6 @@ class Monitor(transformers.TrainerCallback):
             return
         if not math.isfinite(logs["loss"] + logs.get("grad_norm", 0)):
             raise SayableError(f"training diverged. Run again with a lower --set {self._name}.learning_rate=RATE.")
-        steps = state.log_history[-self.RECENT_STEPS :]
+        steps = [step for step in state.log_history[-self.RECENT_STEPS :] if "loss" in step]  # and no checks
         self.recent = {label: sum(step[key] for step in steps) / len(steps) for label, key in self._shown.items()}
         self.progress.advance(note=", ".join(f"{label} {value:.3g}" for label, value in self.recent.items()))

@@ -1,10 +1,8 @@
 """From a recipe to an adapter's folder."""
 
-import gc
 import hashlib
 import os
 import shutil
-import time
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -18,8 +16,8 @@ from sayable_training.pipeline import processes
 from sayable_training.pipeline.card import write_card
 from sayable_training.pipeline.export import export_adapter, export_stages
 from sayable_training.pipeline.recipe import Recipe
-from sayable_training.pipeline.stage import ADAPTER, KEPT, Job, Stage
-from sayable_training.pipeline.workspace import Record, Workspace, read_record, write_record
+from sayable_training.pipeline.stage import ADAPTER, KEPT, Job
+from sayable_training.pipeline.workspace import Workspace, read_record, run_recorded
 from sayable_training.progress import clock, say
 from sayable_training.responders import refuse_reward_model
 
@@ -77,20 +75,11 @@ def _run_stages(job: Job, workspace: Workspace) -> dict[str, Path]:
         if read_record(job.folder):
             say(f"{name}: already done")
         elif stage.runs_on_every_process or processes.is_first():
-            _run_stage(stage, job)
+            say(f"{name}: starting")
+            run_recorded(stage.run, job)
         processes.wait_for_all()
         job = stage.hand_over(job)
     return folders
-
-
-def _run_stage(stage: Stage, job: Job) -> None:
-    say(f"{job.name}: starting")
-    job.folder.mkdir(exist_ok=True)
-    started = time.monotonic()
-    notes = stage.run(job)
-    if processes.is_first():
-        write_record(job.folder, Record(time.monotonic() - started, notes))
-    gc.collect()  # trainers hold their model in reference cycles
 
 
 def _fingerprint_of_inputs(job: Job) -> str:
@@ -115,6 +104,7 @@ def _finish(job: Job, folders: dict[str, Path], workspace: Workspace) -> None:
     export_stages(folders, job.recipe.adapter, result)
     name = workspace.out.name
     compared = {f"after {stage}": adapters[stage] for stage in earlier if job.recipe.report.each_stage}
+    compared |= job.recipe.stages[last].rivals(folders[last])
     report = _report(job, {**compared, "adapter": result}, result)
     records = {stage: record for stage, folder in folders.items() if (record := read_record(folder))}
     write_card(result, name, job, records, report)

@@ -14,6 +14,7 @@ import torch
 import transformers
 from accelerate import PartialState
 from peft import LoraConfig, get_peft_model
+from peft.tuners.lora import LoraLayer
 
 from sayable.errors import SayableError
 from sayable_training.data import Example, stable_order
@@ -105,6 +106,25 @@ class Session:
             "disable_tqdm": True,
             "report_to": "none",
         }
+
+    def early_stopping(self, check_steps: int) -> dict[str, Any]:
+        """More arguments, for a trainer with an `EarlyStoppingCallback`. It ends with the weights of its best check."""
+        return {
+            "eval_strategy": "steps",
+            "eval_steps": check_steps,
+            "per_device_eval_batch_size": self.examples_a_process,
+            "prediction_loss_only": True,
+            "metric_for_best_model": "loss",
+            "save_strategy": "best",
+            "load_best_model_at_end": True,
+            "restore_callback_states_from_checkpoint": True,
+        }
+
+    def add_dropout(self, share: float) -> None:
+        """To the adapter's inputs. It is no part of the adapter's config, so one that was loaded can get it too."""
+        for layer in self.model.modules():
+            if isinstance(layer, LoraLayer):
+                layer.lora_dropout["default"] = torch.nn.Dropout(share)
 
     def _is_short_of_memory(self, replies: int, reply_tokens: int) -> bool:
         """Recomputing activations costs a third more time, so it is on only where the largest batch may not fit."""

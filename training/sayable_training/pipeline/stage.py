@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 ADAPTER = "adapter"
 EXAMPLES = "examples.jsonl"
 KEPT = "kept"  # a folder that goes into the result, as stages/NAME
+RESULTS = "results.md"  # in `KEPT`, for the card
 
 Notes = dict[str, float]
 
@@ -56,6 +57,10 @@ class Stage(Settings):
     def run(self, job: Job) -> Notes:
         """Write `ADAPTER`, `EXAMPLES`, `KEPT` or anything else into `job.folder`. Returns figures for the card."""
         raise NotImplementedError
+
+    def rivals(self, folder: Path) -> dict[str, Path]:
+        """Other adapters in the stage's folder, by name, that the report should compare."""
+        return {}
 
     def hand_over(self, job: Job) -> Job:
         """What the next stage gets, read from `job.folder` so that it is the same after a resume."""

@@ -1,8 +1,10 @@
 """A run works in `OUT.partial`, and `OUT` appears in one rename, so it is whole or absent."""
 
+import gc
 import json
 import shutil
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -10,7 +12,8 @@ from pathlib import Path
 import filelock
 
 from sayable.errors import SayableError
-from sayable_training.pipeline.stage import Notes
+from sayable_training.pipeline import processes
+from sayable_training.pipeline.stage import Job, Notes
 
 _OWNER = "made-by-sayable-train"  # shows that the folder is ours to delete
 _LOCK = "lock"
@@ -95,7 +98,18 @@ def read_record(stage_folder: Path) -> Record | None:
     return Record(**json.loads(path.read_bytes())) if path.exists() else None
 
 
-def write_record(stage_folder: Path, record: Record) -> None:
+def run_recorded(work: Callable[[Job], Notes], job: Job) -> Notes:
+    """Do the work in the job's folder, and mark that as finished."""
+    job.folder.mkdir(exist_ok=True)
+    started = time.monotonic()
+    notes = work(job)
+    if processes.is_first():
+        _write_record(job.folder, Record(time.monotonic() - started, notes))
+    gc.collect()  # trainers hold their model in reference cycles
+    return notes
+
+
+def _write_record(stage_folder: Path, record: Record) -> None:
     unfinished = stage_folder / f"{_RECORD}.tmp"
     unfinished.write_text(json.dumps(asdict(record)))
     unfinished.replace(stage_folder / _RECORD)

@@ -1,19 +1,34 @@
 """Direct preference optimisation on pairs of a chosen and a rejected reply."""
 
-from pydantic import NonNegativeFloat, PositiveFloat
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from sayable.errors import SayableError
-from sayable_training.data import Example
+from sayable_training.data import Example, Split, split
 from sayable_training.pipeline.lora_stage import LoraStage
 from sayable_training.pipeline.stage import Job, Notes
+
+CHECKED_SHARE, MOST_CHECKED = 0.1, 96  # of the pairs, for early stopping
+# The loss of pairs that are already told apart falls for ever, so a smaller gain than this counts as none.
+LEAST_GAIN = 0.005
 
 
 class Dpo(LoraStage):
     learning_rate: PositiveFloat = 2e-4
     beta: PositiveFloat = 0.1
     sft_weight: NonNegativeFloat = 0.0  # DPO alone can make both sides less likely; this holds the chosen one up
+    dropout: float = Field(default=0.0, ge=0, lt=1)
+    patience: PositiveInt | None = None  # when set, stop after this many checks in a row with no gain
+    check_steps: PositiveInt = 10
+
+    def set_aside(self, pairs: list[Example]) -> Split:
+        """The pairs to train on, and those that decide when to stop. The report's held-out ones never do."""
+        return split(pairs, min(MOST_CHECKED, max(1, CHECKED_SHARE * len(pairs))) if self.patience else 0)
+
+    def mix(self, pairs: list[Example]) -> list[Example]:
+        return pairs
 
     def run(self, job: Job) -> Notes:
+        from transformers import EarlyStoppingCallback
         from trl import DPOConfig, DPOTrainer
 
         from sayable_training.pipeline.session import Session
@@ -22,11 +37,15 @@ class Dpo(LoraStage):
         if not pairs:
             raise SayableError(f"{job.name} needs rows with chosen and rejected. Put a `rewrite` stage before it.")
         session = Session(self, job)
-        pairs = session.select(pairs)
-        rows = [Example(pair.prompt, chosen=pair.chosen, rejected=pair.rejected).as_row() for pair in pairs]
+        pairs, checked = self.set_aside(pairs)
+        pairs, checked = session.select(self.mix(pairs)), session.select(checked)
+        if self.dropout:
+            session.add_dropout(self.dropout)
         longest = session.longest(reply for pair in pairs for reply in (pair.chosen, pair.rejected))
+        arguments = session.arguments(replies=2, reply_tokens=longest)
         config = DPOConfig(
-            **session.arguments(replies=2, reply_tokens=longest),
+            **arguments | (session.early_stopping(self.check_steps) if checked else {}),
+            disable_dropout=not self.dropout,
             beta=self.beta,
             loss_type=["sigmoid", "sft"],
             loss_weights=[1.0, self.sft_weight],
@@ -35,9 +54,18 @@ class Dpo(LoraStage):
             precompute_ref_log_probs=self.epochs > 1 and session.processes == 1,
         )
         trainer = DPOTrainer(
-            session.model, args=config, train_dataset=session.dataset(rows), processing_class=session.tokenizer
+            session.model,
+            args=config,
+            train_dataset=session.dataset(_rows(pairs)),
+            eval_dataset=session.dataset(_rows(checked)) if checked else None,
+            processing_class=session.tokenizer,
+            callbacks=[EarlyStoppingCallback(self.patience, LEAST_GAIN)] if checked and self.patience else None,
         )
         return session.train(trainer, {"loss": "loss", "accuracy": "rewards/accuracies", "margin": "rewards/margins"})
+
+
+def _rows(pairs: list[Example]) -> list[dict[str, object]]:
+    return [Example(pair.prompt, chosen=pair.chosen, rejected=pair.rejected).as_row() for pair in pairs]
 
 
 STAGE = Dpo

@@ -1,0 +1,203 @@
+"""From the active voice to the passive, and back."""
+
+import re
+
+from sayable_training.minimal.english import lexicon
+from sayable_training.minimal.english.clause import Clause, aspect, is_idiom, is_manner
+from sayable_training.minimal.english.forms import AS_OBJECT, AS_SUBJECT, Person, finite, inflected, lemma_of
+from sayable_training.minimal.english.nouns import can_act, children, is_joined, is_time, person_of
+from sayable_training.minimal.english.phrases import UNCLEAR, phrase_after
+from sayable_training.minimal.english.text import inside, joined, words
+from sayable_training.minimal.rule import Doubt, Sentence, Skip, Token
+
+MOST_WORDS = 16  # in a phrase that moves
+_THIRD_PERSON = {"he", "him", "his", "she", "her", "it", "its", "they", "them", "their", "own", "other", "same"}
+_NEGATIVE = {"no", "not", "never", "none", "nobody", "nothing", "neither", "few", "rarely", "hardly", "seldom"}
+_QUANTIFIERS = {"any", "anything", "anyone", "all", "every", "each", "some", "many", "much", "both", "either", "or"}
+_TELLS_A_RESULT = ("allowing", "ensuring", "making", "giving", "creating", "including", "depending", "using")
+_FOCUS = {"only", "just", "even", "all", "both", "each", "simply", "merely", "mainly", "mostly", "primarily"}
+
+
+def to_passive(sentence: Sentence, clause: Clause, subject: Token) -> str:
+    verb = clause.verb
+    patient = _object(clause)
+    actor = _subject_phrase(clause, subject)
+    if subject.lower_ in ("this", "that", "one") or (subject.lower_ == "it" and not _is_deliberate(verb)):
+        raise Skip("the subject names no actor")
+    if lemma_of(verb) == "take" and not can_act(subject):
+        raise Skip("the verb is stative, or part of an idiom")
+    phrase = sentence[patient.left_edge.i : patient.i + 1] if patient.dep_ == "dative" else phrase_after(verb, patient)
+    particle = sentence[verb.i + 1 : phrase.start]
+    if any(word.dep_ != "prt" for word in particle):
+        raise Doubt(UNCLEAR)
+    _check_swap(clause, actor, phrase)
+    end = phrase.end
+    if patient.dep_ == "dative":  # the other object stays with the verb: "You are sent a code by us."
+        end = phrase_after(verb, children(verb, "dobj")[0]).end
+    elif end < len(sentence) - 1 and (sentence[end].dep_ == "prt" or _ends_with_adverb(sentence[end:])):
+        end += 1
+    _check_tail(actor, sentence[end:])
+    verbs = _passive_verbs(clause, sentence[actor.end : verb.i], _person(patient))
+    moved = [_in_case(phrase, AS_SUBJECT), verbs, particle.text, sentence[phrase.end : end].text]
+    return joined(sentence[: actor.start].text, *moved, "by", _in_case(actor, AS_OBJECT), sentence[end:].text)
+
+
+def to_active(sentence: Sentence, clause: Clause, subject: Token) -> str:
+    verb = clause.verb
+    agent = _agent(clause)
+    patient, actor = _subject_phrase(clause, subject), phrase_after(verb, agent)
+    _check_swap(clause, patient, actor)
+    between, tail = sentence[verb.i + 1 : agent.head.i], sentence[actor.end :]
+    if actor.start != agent.head.i + 1 or any(word.pos_ in ("VERB", "PUNCT", "CCONJ") for word in between):
+        raise Doubt("it is unclear which verb the actor belongs to")
+    if between and between[-1].pos_ == "ADP" and between[-1].dep_ != "prt":
+        raise Doubt("a preposition has lost its object")
+    _check_tail(patient, sentence[between.start :] if between else tail)
+    verbs = _active_verbs(clause, sentence[patient.end : verb.i], _person(agent))
+    moved = [_in_case(actor, AS_SUBJECT), verbs, _in_case(patient, AS_OBJECT), between.text]
+    return joined(sentence[: patient.start].text, *moved, tail.text)
+
+
+def _is_deliberate(verb: Token) -> bool:
+    return lemma_of(verb) in lexicon.ADVERB_FOR
+
+
+def _object(clause: Clause) -> Token:
+    """The object that becomes the subject."""
+    verb, lemma = clause.verb, lemma_of(clause.verb)
+    objects = children(verb, "dobj")
+    if lemma == "be":
+        raise Skip("the verb is a copula")
+    if lemma in lexicon.STATIVE or is_idiom(verb):
+        raise Skip("the verb is stative, or part of an idiom")
+    if clause.shares_subject:
+        raise Skip("it has joined verbs")
+    if not objects:
+        raise Skip("the verb is intransitive, or its object is a clause")
+    if is_time(objects[0]) or objects[0].like_num or objects[0].pos_ not in ("NOUN", "PROPN", "PRON"):
+        raise Skip("the object is a time or an amount")
+    if len(objects) > 1 or children(verb, "ccomp", "oprd", "acomp", "attr", "dep"):
+        raise Doubt("more than an object follows the verb")
+    if receivers := [word for word in children(verb, "dative") if word.pos_ != "ADP"]:
+        if lemma not in lexicon.GIVING:
+            raise Skip("the verb has two objects")
+        return receivers[0]
+    return objects[0]
+
+
+def _agent(clause: Clause) -> Token:
+    agents = [noun for by in children(clause.verb, "agent") for noun in children(by, "pobj")]
+    if not agents or is_time(agents[0]) or agents[0].like_num or agents[0].pos_ not in ("NOUN", "PROPN", "PRON"):
+        raise Skip("the passive names no actor")
+    agent = agents[0]
+    if agent.tag_ == "NN" and not children(agent, "det", "poss") and agent.lower_ not in lexicon.TEAMS:
+        raise Doubt("what follows by may be a means, and no actor")  # by email, by law
+    if clause.shares_subject:
+        raise Skip("it has joined verbs")
+    if lemma_of(clause.verb) in lexicon.STATIVE or lemma_of(clause.auxiliaries[-1]) != "be":
+        raise Skip("the verb is stative, or part of an idiom")
+    return agent
+
+
+def _subject_phrase(clause: Clause, subject: Token) -> Sentence:
+    document = subject.doc
+    phrase = document[subject.left_edge.i : subject.right_edge.i + 1]
+    opening, middle = document[: phrase.start], document[phrase.end : clause.verb.i]
+    if is_joined(subject):
+        raise Skip("it has joined subjects")
+    if subject.pos_ not in ("NOUN", "PROPN", "PRON") or subject.dep_ not in ("nsubj", "nsubjpass"):
+        raise Skip("the subject is not a noun")
+    if _FOCUS & set(words(middle)) or words(opening[-1:]) == ["only"]:
+        raise Skip("a word such as only would change its scope")
+    if any(word.dep_ not in ("aux", "auxpass", "neg", "advmod") for word in middle):
+        raise Doubt("it is unclear where the subject ends")
+    if opening and opening[-1].text != "," and opening[-1].pos_ not in ("ADV", "CCONJ"):
+        raise Doubt("it is unclear where the subject starts")
+    has_verb = any(word.tag_ in ("VBG", "VBN") and not Clause(word).auxiliaries for word in opening[:2])
+    if has_verb or (opening and opening[0].lower_ in ("as", "like", "unlike", "with") and opening[0].dep_ != "mark"):
+        raise Skip("its opening describes the subject")
+    return phrase
+
+
+def _check_swap(clause: Clause, first: Sentence, second: Sentence) -> None:
+    """Whether the two phrases can change places and still say the same."""
+    before, after = set(words(first)), set(words(second))
+    if any(len(p) > MOST_WORDS or any(w.is_punct and w.text not in "-," for w in p) for p in (first, second)):
+        raise Doubt("a phrase is too involved to move")
+    if "," in before or (is_joined(second.root) and any(word.tag_ == "PRP" for word in second)):
+        raise Doubt("a phrase is too involved to move")
+    is_negated = clause.is_negated or _NEGATIVE & set(words(first.doc[first.end : clause.verb.i]))
+    if before & (_NEGATIVE | {"only"}) or ((is_negated or after & _NEGATIVE) and (before | after) & _QUANTIFIERS):
+        raise Skip("a negation would change its scope")
+    if second.root.tag_ == "PRP" and after & set(words(first.doc[: first.start])) and first.doc[0].tag_ == "TO":
+        raise Skip("its opening describes the subject")  # "To help you, I will call you."
+    may_refer_back = len(second) > 1 and after & _THIRD_PERSON and not before & {"i", "we", "you"}
+    if may_refer_back or any(re.search(r"sel(f|ves)$", word.lower_) for word in first.doc[second.start :]):
+        raise Skip("a pronoun refers back to the subject")
+
+
+def _check_tail(moved: Sentence, tail: Sentence) -> None:
+    if len(tail) > 1 and any(word.pos_ in ("VERB", "AUX") and word.i > moved.root.i for word in moved):
+        raise Doubt("what follows would join the subject's own clause")
+    for word in tail[1:]:
+        if word.tag_ == "VBG" and word.nbor(-1).text == "," and word.lower_ not in _TELLS_A_RESULT:
+            raise Doubt("a participle may describe the subject")
+
+
+def _ends_with_adverb(rest: Sentence) -> bool:
+    return (
+        is_manner(rest[0]) and (rest[1].is_punct or rest[1].lower_ in lexicon.ADVERBIAL) and rest[0].head.i < rest.start
+    )
+
+
+def _person(noun: Token) -> Person:
+    if (person := person_of(noun)) is None:
+        raise Doubt("it is unclear whether the new subject is singular")
+    return person
+
+
+def _in_case(phrase: Sentence, forms: dict[str, str]) -> str:
+    return forms.get(phrase.text.lower()) or inside(phrase)
+
+
+def _passive_verbs(clause: Clause, middle: Sentence, person: Person) -> str:
+    is_perfect, is_progressive = aspect(clause)
+    if is_progressive and len(clause.auxiliaries) > 1:
+        raise Skip("its passive would need been being")
+    participle = inflected(lemma_of(clause.verb), "VBN")
+    if not clause.auxiliaries:
+        return _spelled([finite("be", clause.tense or "present", person), middle.text, participle])
+    if lemma_of(clause.finite) == "do":
+        return _spelled([*_agreeing(clause, middle, person, "be"), participle])
+    parts = _agreeing(clause, middle, person, lemma_of(clause.finite))
+    place = len(middle) - (is_manner(middle[-1]) and middle[-2].pos_ != "ADV")  # "must be carefully examined"
+    parts.insert(place, "being" if is_progressive else "been" if is_perfect else "be")
+    return _spelled([*parts, participle])
+
+
+def _active_verbs(clause: Clause, middle: Sentence, person: Person) -> str:
+    be, lemma = clause.auxiliaries[-1], lemma_of(clause.verb)
+    if be != clause.finite:
+        parts = _agreeing(clause, middle, person, lemma_of(clause.finite))
+        del parts[be.i - middle.start]
+        return _spelled([*parts, inflected(lemma, {"being": "VBG", "been": "VBN"}.get(be.lower_, "VB"))])
+    if "not" in words(middle):
+        return _spelled([*_agreeing(clause, middle, person, "do"), lemma])
+    return _spelled([*(word.text for word in middle if word != be), finite(lemma, clause.tense or "present", person)])
+
+
+def _agreeing(clause: Clause, middle: Sentence, person: Person, lemma: str) -> list[str]:
+    """The words between subject and verb, with `lemma` for the first auxiliary, in the form for the new subject."""
+    first = clause.finite
+    if first.lower_[1:] == "d":
+        raise Doubt("'d may stand for would or for had")
+    if clause.tense is not None:
+        new = finite(lemma, clause.tense, person)
+    else:
+        new = "will" if first.lower_[1:] == "ll" else first.text
+    return [new if word == first else word.text for word in middle]
+
+
+def _spelled(parts: list[str]) -> str:
+    text = re.sub(r"\bam n['’]t", "am not", " ".join(filter(None, parts)))
+    return re.sub(r" (?=n['’]t\b)|(?<=\bcan) (?=not\b)", "", text)

@@ -1,0 +1,113 @@
+"""Where the noun phrase after a verb ends.
+
+The parser often hangs a preposition on the wrong word. Moving its phrase as parsed would turn "reviews each claim
+within a week" into "each claim within a week is reviewed", so the words themselves get the first say.
+"""
+
+from sayable_training.minimal.english import lexicon
+from sayable_training.minimal.english.forms import lemma_of, verb_lemmas
+from sayable_training.minimal.english.nouns import children, is_time
+from sayable_training.minimal.rule import Doubt, Sentence, Token
+
+UNCLEAR = "it is unclear where the object ends"
+_NOUNS = ("NOUN", "PROPN", "PRON", "NUM")
+_IN_A_PLAIN_CLAUSE = (*_NOUNS, "DET", "ADJ", "ADP")
+_ADDS_TO_A_NOUN = ("such", "including", "like", "which", "who", "whose", "especially", "particularly", "namely")
+
+
+def phrase_after(verb: Token, noun: Token) -> Sentence:
+    """The phrase that `noun` heads, without what follows it and belongs to `verb`."""
+    document, nouns = noun.doc, [noun]
+    end = noun.i + 1
+    while end < len(document) and (last := _next_part(verb, nouns, document[end])) is not None:
+        nouns.append(last)
+        end = last.i + 1
+    belonging = [word for each in nouns for word in children(each, "conj", "appos", "relcl")]
+    if any(word.i >= end and word.left_edge.tag_ != "TO" for word in belonging):  # "to ..." is the verb's purpose
+        raise Doubt(UNCLEAR)
+    return document[noun.left_edge.i : end]
+
+
+def _next_part(verb: Token, nouns: list[Token], word: Token) -> Token | None:
+    """The last token of the part that starts at `word`, if that part belongs to the nouns before it."""
+    noun, rest = nouns[-1], word.doc[word.i + 1 :]
+    if not rest:
+        return None
+    if word.text == "," or word.pos_ == "CCONJ":
+        return _next_in_a_list(nouns, word)
+    if word.tag_ == "TO":
+        if any(each.lemma_ in lexicon.NOUNS_WITH_TO for each in nouns):
+            raise Doubt(UNCLEAR)
+        return None
+    if word.lower_ in lexicon.ADVERBIAL or word.text == ";":
+        return None
+    if word.lower_ == "such" and rest[0].lower_ == "as":
+        word = rest[0]
+    elif word.dep_ in ("prep", "dative") and word.pos_ in ("ADP", "VERB", "SCONJ"):
+        if not _belongs_to_noun(verb, nouns, word):
+            return None
+    elif clause := [each for each in children(noun, "relcl", "acl") if each.left_edge == word]:
+        return _end_of_clause(clause[0])
+    elif word.like_num and word.head == noun:
+        return word
+    elif (word.pos_ == "ADV" and word.lower_ not in ("next", "close", "as")) or any(
+        is_time(each) and each.dep_ == "npadvmod" for each in (word, word.head)
+    ):
+        return None
+    else:
+        raise Doubt(UNCLEAR)
+    objects = children(word, "pobj")
+    if not objects or objects[0].pos_ not in _NOUNS:
+        raise Doubt(UNCLEAR)
+    return objects[0]
+
+
+def _next_in_a_list(nouns: list[Token], link: Token) -> Token | None:
+    following = link.nbor(2 if link.text == "," and link.nbor().pos_ == "CCONJ" else 1)
+    for item in (item for noun in nouns for item in children(noun, "conj") if item.left_edge == following):
+        # "... and issues a refund" may be parsed as two nouns.
+        may_be_verb = following.tag_ in ("NN", "NNS") and verb_lemmas(following.lower_) and following != link.doc[-1]
+        if item.pos_ not in _NOUNS or (may_be_verb and following.nbor().pos_ in ("DET", "PRON", "NOUN", "ADJ")):
+            raise Doubt(UNCLEAR)
+        return item
+    starts_a_clause = following.lower_ in lexicon.ADVERBIAL or following.tag_ in ("VBG", "CC", "TO")
+    has_own_subject = any(
+        word.dep_ in ("nsubj", "nsubjpass") and word.left_edge == following and word.head.dep_ == "conj"
+        for word in link.doc[following.i :]
+    )
+    if following.lower_ in _ADDS_TO_A_NOUN or not (starts_a_clause or has_own_subject):
+        raise Doubt(UNCLEAR)
+    return None
+
+
+def _belongs_to_noun(verb: Token, nouns: list[Token], preposition: Token) -> bool:
+    word, noun = preposition.lower_, nouns[-1]
+    target = next(iter(children(preposition, "pobj")), None)
+    if word in lexicon.ADNOMINAL:
+        return True
+    if noun.pos_ == "PRON":
+        return False
+    if lemma_of(verb) in lexicon.VERBS_WITH.get(word, ()):
+        return False
+    if target is not None and word != "for" and (is_time(target) or target.lemma_ in lexicon.MANNERS):
+        return False
+    if any(each.lemma_ in lexicon.NOUNS_WITH.get(word, ()) for each in nouns):
+        return True
+    if word in lexicon.MOSTLY_ADVERBIAL or (target is not None and target.tag_ == "PRP"):
+        return False
+    # From here on the parser decides, except where it is often wrong.
+    is_definite = any(each.lower_ == "the" for each in noun.lefts)
+    if word in ("in", "with") and (is_definite or preposition.head != verb):
+        raise Doubt(UNCLEAR)
+    return preposition.head != verb
+
+
+def _end_of_clause(verb: Token) -> Token:
+    """A relative clause moves whole, so it may hold nothing that could belong to the main verb."""
+    after = verb.doc[verb.i + 1 : verb.right_edge.i + 1]
+    is_plain = not any(w.lower_ in lexicon.ADVERBIAL or is_time(w) or w.pos_ not in _IN_A_PLAIN_CLAUSE for w in after)
+    following = verb.doc[verb.right_edge.i + 1 :]
+    is_closed = len(following) <= 1 or following[0].lower_ in lexicon.ADVERBIAL
+    if not (is_plain and is_closed) or verb.tag_ == "VBG":
+        raise Doubt(UNCLEAR)
+    return verb.right_edge
