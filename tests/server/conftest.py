@@ -1,6 +1,7 @@
 import pytest
 
-from tests.support.fake_engine import FakeEngine
+from tests.support.fake_engine import MODEL, FakeEngine
+from tests.support.loras import write_lora
 from tests.support.servers import eventually, metric, serve
 
 
@@ -31,6 +32,14 @@ def rise(gateway):
     """How much a metric has grown since the test began."""
     before = gateway.http.get("/metrics").text
     return lambda name, **labels: gateway.metric(name, **labels) - metric(before, name, **labels)
+
+
+@pytest.fixture
+def lora(tmp_path):
+    """Writes a small adapter for the scripted engine."""
+    return lambda seed, **options: write_lora(
+        tmp_path / f"lora-{seed}", seed=seed, **{"layers": 1, "base_model_name_or_path": MODEL, **options}
+    )
 
 
 @pytest.fixture

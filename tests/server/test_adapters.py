@@ -9,15 +9,7 @@ import pytest
 
 from tests.support.calls import ask, open_call, post, raw_request, read_until
 from tests.support.fake_engine import DONE, MODEL, FakeEngine, chunk
-from tests.support.loras import write_lora
 from tests.support.servers import eventually, serve
-
-
-@pytest.fixture
-def lora(tmp_path):
-    return lambda seed, **options: write_lora(
-        tmp_path / f"lora-{seed}", seed=seed, **{"layers": 1, "base_model_name_or_path": MODEL, **options}
-    )
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from sayable_server.settings import Settings, load
 from tests.support.calls import ask, open_call, post, read_until
 from tests.support.environments import ROOT
 from tests.support.fake_engine import DONE, chunk
-from tests.support.servers import Server, eventually, serve
+from tests.support.servers import Server, eventually, has_ended, serve
 
 # Like vLLM, it has a worker of its own. This one also ignores SIGTERM.
 STAND_IN = f"""#!{sys.executable}
@@ -39,13 +39,6 @@ def vllm_on_path(tmp_path, monkeypatch):
     program.write_text(STAND_IN)
     program.chmod(0o755)
     monkeypatch.setenv("PATH", f"{program.parent}{os.pathsep}{os.environ['PATH']}")
-
-
-def has_ended(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,11 @@ def post(server, fields, headers=None):
     return server.http.post("/v1/chat/completions", json=fields, headers=headers)
 
 
+def version_for(server, model, text="Hello", headers=None, **fields):
+    """The version that answers."""
+    return post(server, ask(text, model, **fields), headers).headers.get("x-sayable-version")
+
+
 def stream(server, fields, headers=None):
     """A stream's chunks, with "[DONE]" as a string."""
     response = post(server, {**fields, "stream": True}, headers)

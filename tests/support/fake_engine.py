@@ -36,16 +36,17 @@ def plain(*messages, finish="stop"):
 
 
 class FakeEngine:
-    """Set `script` for streams: chunks, raw bytes, a threading.Event to wait for, or BREAK to drop the connection.
+    """Set `script` for streams: chunks, raw bytes, seconds or an Event to wait for, or BREAK to drop the connection.
 
     `response` is the (status, body) of any other chat request, or of all of them if its status isn't 200. With neither
     set, a reply is the name of the model that was asked for. `gate` is an Event to wait for before answering at all.
+    `voices` has the reply of an adapter by its rank: a text, a text and a finish reason, or an error's status.
     """
 
     def __init__(self, model=MODEL, *, key=None, loads_adapters=True):
         self.model, self.key, self.loads_adapters = model, key, loads_adapters
         self.port = 0
-        self.adapters = {}
+        self.adapters, self._ranks = {}, {}
         self.open_requests = 0
         self._loop = asyncio.new_event_loop()
         self.reset()
@@ -53,6 +54,7 @@ class FakeEngine:
     def reset(self):
         self.script = self.response = self.gate = self.load_failure = None
         self.adapter_effect = 1.0
+        self.voices = {}
         self.requests, self.headers, self.ports = [], [], []
         self.bytes_sent = 0
 
@@ -102,7 +104,11 @@ class FakeEngine:
             return _error(*self.load_failure)
         if fields["lora_name"] in self.adapters:
             return _error(400, f"The lora adapter '{fields['lora_name']}' has already been loaded.")
-        self.adapters[fields["lora_name"]] = Path(fields["lora_path"])
+        folder = Path(fields["lora_path"])
+        if not folder.exists():  # noqa: ASYNC240 (nothing here is in a hurry)
+            return _error(404, f"No adapter found for {folder}")
+        self.adapters[fields["lora_name"]] = folder
+        self._ranks[fields["lora_name"]] = json.loads((folder / "adapter_config.json").read_bytes())["r"]
         return web.Response(text="Success")
 
     async def _unload(self, request):
@@ -122,9 +128,13 @@ class FakeEngine:
             await _wait(self.gate)
             if self.response and (self.response[0] != 200 or not fields.get("stream")):
                 return web.json_response(self.response[1], status=self.response[0])
+            voice = self.voices.get(self._ranks.get(model), model)
+            if isinstance(voice, int) and fields.get("stream"):
+                return _error(voice, "It broke.")
+            text, finish = voice if isinstance(voice, tuple) else (str(voice), "stop")
             if fields.get("stream"):
-                return await self._stream(request, model, self.script or says(model))
-            answer = plain({"content": model})
+                return await self._stream(request, model, self.script or says(text, finish))
+            answer = plain({"content": text}, finish=finish)
             if fields.get("logprobs"):
                 rival = {"token": "a", "logprob": -1.0 if model == self.model else -1.0 - self.adapter_effect}
                 answer["choices"][0]["logprobs"] = {"content": [{**rival, "top_logprobs": [rival]}]}
@@ -140,6 +150,8 @@ class FakeEngine:
                 if step is BREAK:
                     await asyncio.sleep(0.1)
                     request.transport.abort()
+                elif isinstance(step, float):
+                    await asyncio.sleep(step)
                 elif isinstance(step, threading.Event):
                     await _wait(step)
                 else:

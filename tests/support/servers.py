@@ -44,6 +44,13 @@ def metric(text, name, **labels):
     return sum(sample.value for sample in samples if sample.name == name and labels.items() <= sample.labels.items())
 
 
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
 def clean_environment():
     return {name: value for name, value in os.environ.items() if not name.startswith("SAYABLE_")}
 
@@ -102,6 +109,10 @@ class Server:
     def push(self, name, folder, **params):
         files = [("file", (file.name, file.read_bytes())) for file in sorted(folder.glob("adapter_*"))]
         return self.admin("POST", f"/{name}/versions", files=files, params=params)
+
+    def entry(self, name):
+        """A name's entry in the list of adapters."""
+        return next(adapter for adapter in self.admin("GET").json()["adapters"] if adapter["name"] == name)
 
     def metric(self, name, **labels):
         return metric(self.http.get("/metrics").text, name, **labels)

@@ -14,8 +14,8 @@ from sayable_server.rollout.faults import Fault
 Verdict = Literal["promoted", "rolled_back"]
 
 # A likelihood ratio reaches 1/p by chance with a probability of about p at most, however often one looks.
-# Lists get half of the 1% that false alarms may take, and the other five faults share the rest.
-_CHANCE = {fault: 0.005 if fault is Fault.LIST else 0.001 for fault in Fault}
+# These add up to well under the 1% that false alarms may take, since the rates are fitted and not known.
+_CHANCE = {fault: 1 / 250 if fault is Fault.LIST else 1 / 4000 for fault in Fault}
 _WORSE_BY = (1.5, 4, 12, 30)  # The odds ratios that "worse" may mean.
 _CLEARING_DEVIATIONS = 2.5
 _OUTAGE = 0.1

@@ -1,0 +1,224 @@
+"""Swaps, a bad canary and killed engines, on a real engine while callers talk. Everything stays on loopback.
+
+python -m loadtest.rollout_faults --engine vllm -- --dtype bfloat16 --enforce-eager --max-model-len 2048
+"""
+
+import argparse
+import asyncio
+import itertools
+import json
+import secrets
+import shlex
+import subprocess
+import sys
+import tempfile
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import median
+from time import perf_counter
+from typing import Any
+
+import aiohttp
+import psutil
+
+from loadtest.parrots import MODEL, REPLIES, parrot
+from loadtest.processes import Running, sayable
+from sayable_server.adapters.files import CONFIG, WEIGHTS
+from sayable_server.engine import tether
+from sayable_server.engine.launch import plan
+from sayable_server.settings import Settings
+
+KEY = secrets.token_urlsafe()
+LONGEST_WAIT = 600
+
+
+@dataclass
+class Call:
+    started_at: float = field(default_factory=perf_counter)
+    version: str = ""
+    text: str = ""
+    token_times: list[float] = field(default_factory=list)
+    is_whole: bool = False
+
+
+class Client:
+    def __init__(self, session: aiohttp.ClientSession, work: Path) -> None:
+        self._session = session
+        self._work = work
+        self._numbers = itertools.count()
+
+    async def call(self) -> Call:
+        call, question = Call(), {"role": "user", "content": f"Hello, this is caller {next(self._numbers)}."}
+        fields = {"model": "parrot", "messages": [question], "temperature": 0, "max_tokens": 40, "stream": True}
+        with suppress(aiohttp.ClientError):
+            async with self._session.post("/v1/chat/completions", json=fields, raise_for_status=True) as response:
+                call.version = response.headers["x-sayable-version"]
+                async for line in response.content:
+                    call.is_whole |= line.startswith(b"data: [DONE]")
+                    for choice in json.loads(line[6:]).get("choices", ()) if line.startswith(b"data: {") else ():
+                        if text := choice["delta"].get("content"):
+                            call.text += text
+                            call.token_times.append(perf_counter())
+        return call
+
+    @asynccontextmanager
+    async def load(self, callers: int) -> AsyncIterator[list[Call]]:
+        """Callers who talk without a break until the block ends. Yields their finished calls."""
+        calls: list[Call] = []
+        is_over = False
+
+        async def talk() -> None:
+            while not is_over:
+                calls.append(await self.call())
+
+        async with asyncio.timeout(LONGEST_WAIT), asyncio.TaskGroup() as group:
+            for _ in range(callers):
+                group.create_task(talk())
+            yield calls
+            is_over = True
+
+    async def push(self, name: str, **params: Any) -> Any:
+        folder, form = self._work / name, aiohttp.FormData()
+        # A mark of its own makes each push a version that the engine has never loaded.
+        config = json.loads((folder / CONFIG).read_bytes()) | {"revision": secrets.token_hex()}
+        form.add_field("file", json.dumps(config), filename=CONFIG)
+        with (folder / WEIGHTS).open("rb") as weights:
+            form.add_field("file", weights, filename=WEIGHTS)
+            async with self._session.post("/admin/adapters/parrot/versions", data=form, params=params) as response:
+                return await response.json()
+
+    async def get(self, path: str) -> Any:
+        async with self._session.get(path) as response:
+            return await response.json()
+
+
+async def more(calls: list[Call], count: int) -> None:
+    goal = len(calls) + count
+    while len(calls) < goal:  # noqa: ASYNC110 (a list has no event)
+        await asyncio.sleep(0.05)
+
+
+async def swaps(client: Client, count: int, callers: int) -> None:
+    written_by = {str((await client.push("apples"))["live"]): "apples"}
+    pushes = []
+    async with client.load(callers) as calls:
+        for name in itertools.islice(itertools.cycle(("rivers", "apples")), count):
+            await more(calls, callers)
+            started_at = perf_counter()
+            written_by[str((await client.push(name, skip="gate"))["live"])] = name
+            pushes.append((started_at, perf_counter()))
+        await more(calls, callers)
+    gaps: dict[bool, list[float]] = {False: [], True: []}
+    for call in calls:
+        for before, after in itertools.pairwise(call.token_times):
+            gaps[any(before < end and start < after for start, end in pushes)].append(after - before)
+    mixed = sum(call.is_whole and call.text != REPLIES[written_by[call.version]] for call in calls)
+    print(f"{count} swaps, {len(calls)} replies: {sum(not call.is_whole for call in calls)} failed, {mixed} mixed.")
+    print(f"  A push took {median(end - start for start, end in pushes):.2f} s at the median.")
+    for during, label in ((True, "during"), (False, "between")):
+        usual, longest = median(gaps[during]), max(gaps[during])
+        print(f"  Gaps between tokens {label} pushes: median {usual:.3f} s, longest {longest:.3f} s.")
+
+
+async def bad_canary(client: Client, callers: int) -> None:
+    print(f"The gate: {(await client.push('lists'))['error']['message']}")
+    version = (await client.push("lists", skip="gate", canary=25))["canary"]["version"]
+    async with client.load(callers) as calls:
+        while (adapter := (await client.get("/admin/adapters"))["adapters"][0])["canary"]:
+            await more(calls, 1)
+    change, heard = adapter["changes"][-1], sum(call.version == str(version) for call in calls)
+    print(f"As a canary on 25%, it was {change['change']} after {heard} of {len(calls)} replies. {change['reason']}")
+
+
+async def engine_killed(client: Client, server: Running) -> None:
+    before = await client.call()
+    (keeper,) = server.process.children()
+    keeper.children()[0].kill()
+    killed_at = perf_counter()
+    async with asyncio.timeout(LONGEST_WAIT):
+        while not (after := await client.call()).is_whole:  # noqa: ASYNC110 (this is what a caller would do)
+            await asyncio.sleep(0.5)
+    is_same = (after.version, after.text) == (before.version, before.text)
+    print(f"The engine was killed. Replies were back in {perf_counter() - killed_at:.0f} s. Same adapter: {is_same}.")
+
+
+async def replica_killed(client: Client, victim: psutil.Process, callers: int) -> None:
+    async with asyncio.timeout(LONGEST_WAIT):
+        while not all(each["up"] for each in (await client.get("/admin/replicas"))["replicas"]):  # noqa: ASYNC110
+            await asyncio.sleep(0.5)
+    await client.push("apples")
+    async with client.load(callers) as calls:
+        await more(calls, 2 * callers)
+        # A burst, so that some requests are certain to be waiting for their first token.
+        burst = asyncio.gather(*(client.call() for _ in range(2 * callers)))
+        await asyncio.sleep(0.15)
+        held = (await client.get("/admin/replicas"))["replicas"][0]["in_flight"]
+        for process in victim.children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        calls += await burst
+        await more(calls, 2 * callers)
+    had_text = [bool(call.text) for call in calls if not call.is_whole]
+    print(
+        f"One of two replicas was killed with {held} requests on it. Of {len(calls)} requests, "
+        f"{had_text.count(False)} failed before any text, and {had_text.count(True)} after."
+    )
+
+
+@contextmanager
+def replica(settings: Settings) -> Iterator[tuple[str, psutil.Process]]:
+    launch = plan(settings)
+    command, environment = (
+        [sys.executable, tether.__file__, *launch.command],
+        launch.environment | {"VLLM_API_KEY": KEY},
+    )
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet) as process:
+        yield launch.url, psutil.Process(process.pid)
+
+
+@asynccontextmanager
+async def client_of(server: Running, work: Path) -> AsyncIterator[Client]:
+    async with aiohttp.ClientSession(server.url, headers={"authorization": f"Bearer {KEY}"}) as session:
+        yield Client(session, work)
+
+
+async def run(args: argparse.Namespace, work: Path) -> None:
+    for name in REPLIES:
+        parrot(name, work)
+    keys = {"SAYABLE_ADMIN_KEY": KEY, "SAYABLE_UPSTREAM_KEY": KEY}
+    if args.only != "replicas":
+        variables = keys | {"SAYABLE_ENGINE_ARGS": shlex.join(args.engine_args)}
+        with sayable("--engine", args.engine, "--model", MODEL, env=variables) as server:
+            async with client_of(server, work) as client:
+                await swaps(client, args.swaps, args.callers)
+                await bad_canary(client, args.callers)
+                await engine_killed(client, server)
+    if args.only != "managed":
+        settings = Settings(engine=args.engine, model=MODEL, engine_args=args.engine_args)
+        with (
+            replica(settings) as (first, victim),
+            replica(settings) as (second, _),
+            sayable("--upstream", first, "--upstream", second, env=keys) as server,
+        ):
+            async with client_of(server, work) as client:
+                await replica_killed(client, victim, args.callers)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--engine", choices=("vllm", "embedded"), default="vllm")
+    parser.add_argument("--only", choices=("managed", "replicas"))
+    parser.add_argument("--swaps", type=int, default=20)
+    parser.add_argument("--callers", type=int, default=4)
+    parser.add_argument("--work", type=Path, help="a folder that keeps the three adapters for the next run")
+    parser.add_argument("engine_args", nargs="*", metavar="-- ENGINE_ARG")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        asyncio.run(run(args, args.work or Path(scratch)))
+
+
+if __name__ == "__main__":
+    main()
