@@ -32,6 +32,7 @@ from sayable_server.wire import Json
 TICK_SECONDS = 0.5
 CHECK_SECONDS = 1.0
 DOWN_CHECK_SECONDS = 0.2
+SWEEP_SECONDS = 3
 ADAPTER_PATIENCE_SECONDS = 30
 
 Job = Callable[[], Coroutine[None, None, None]]
@@ -134,12 +135,12 @@ class Gateway:
                 self._start_catalog,
                 lambda: self.catalog.follow(),
                 lambda: self.catalog.renew_leases(),
-                lambda: self.catalog.sweep(),
                 lambda: canaries.settle(self.catalog),
                 *(partial(self._reconcile, engine) for engine in self.fleet.engines),
             ]
             for duty in duties:
                 group.create_task(repeat(duty))
+            group.create_task(repeat(lambda: self.catalog.sweep(), lambda: SWEEP_SECONDS))
 
     async def _keep_checking(self, engine: Engine) -> None:
         async def check() -> None:

@@ -34,11 +34,11 @@ def base(tmp_path_factory):
 def check(tmp_path_factory, base):
     source, target = tmp_path_factory.mktemp("source"), tmp_path_factory.mktemp("target")
 
-    def check(config=bytes, weights=bytes, force=False, **options):
+    def check(config=bytes, weights=bytes, any_base=False, base=base, **options):
         defaults = {"layers": 1, "rank": 2, "shapes": SHAPES, "base_model_name_or_path": "someone/tiny-chat"}
         write_lora(source, **defaults | options)
         files = io.BytesIO(config((source / CONFIG).read_bytes())), io.BytesIO(weights((source / WEIGHTS).read_bytes()))
-        return checks.receive(*files, target, base, any_base=force)
+        return checks.receive(*files, target, base, any_base=any_base, max_rank=16)
 
     return check
 
@@ -53,6 +53,10 @@ def check(tmp_path_factory, base):
         ({"r": "eight"}, r"\$.r"),
         ({"lora_alpha": float("nan")}, "lora_alpha"),
         ({"r": 4}, "has rank 2"),
+        ({"r": 1, "rank_pattern": {"k_proj": 4}}, "has rank 2"),
+        ({"rank": 32}, "rank is 32"),
+        ({"rank_pattern": {"k_proj": 64}}, "rank is 64"),
+        ({"prefix": "decoder.layers"}, "doesn't have"),
         ({"use_dora": True}, "use_dora"),
         ({"bias": "all"}, "bias"),
         ({"modules_to_save": ["lm_head"]}, "modules_to_save"),
@@ -90,10 +94,11 @@ def test_a_config_saved_by_an_editor_is_the_same_adapter(check, encoding):
     assert check(config=resaved) == check() != check(seed=1)
 
 
-def test_fit_is_known_only_when_the_base_has_the_modules(check):
+def test_fit_is_known_only_when_the_base_has_the_modules(check, tmp_path):
     assert check().fits
-    assert not check(prefix="renamed.layers").fits
-    assert check(base_model_name_or_path="my-copy", force=True).fits
+    save_file({"language_model.layers.0.q_proj.weight": np.zeros((6, 4), np.float32)}, tmp_path / "model.safetensors")
+    assert not check(base=Model("tiny-chat", root=str(tmp_path))).fits
+    assert check(base_model_name_or_path="my-copy", any_base=True).fits
 
 
 @given(st.integers(0, 250), st.binary(min_size=1, max_size=3))

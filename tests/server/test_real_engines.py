@@ -105,7 +105,7 @@ def test_a_push_during_streams_breaks_none_and_rollback_restores_the_output(serv
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        pytest.param({"prefix": "decoder.layers"}, "match the model|not a linear layer", id="module paths"),
+        pytest.param({"prefix": "decoder.layers"}, "doesn't have", id="module paths"),
         pytest.param({"shapes": {"self_attn.q_proj": (256, 256)}}, "another model", id="shapes that vLLM would pad"),
         pytest.param({"layers": 32}, "another model", id="more layers"),
         pytest.param({"scale": 0}, "untrained", id="no effect"),

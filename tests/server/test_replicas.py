@@ -141,6 +141,16 @@ def test_a_push_that_one_replica_refuses_is_refused(server, replicas, lora):
     assert "rank is too high" in server.push("wide", lora(3)).json()["error"]["message"]
 
 
+def test_a_request_does_not_wait_for_a_replica_that_fails_its_checks(server, replicas):
+    home, _ = home_of(server, replicas, ask())
+    home.gate = NEVER
+    with open_call(server, ask(stream=True)) as connection:
+        eventually(lambda: home.open_requests)
+        home.is_healthy = False
+        connection.settimeout(30)  # The deadline is later than this.
+        read_until(connection, b"[DONE]")
+
+
 def test_deadlines(tmp_path):
     deadlines = ("--first-token-seconds", "1.5", "--idle-seconds", "1", "--plain-seconds", "1.5")
     with (

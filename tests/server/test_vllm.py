@@ -38,10 +38,9 @@ def test_forced_json_passes_unrepaired(vllm_server):
     assert json.loads(response.json()["choices"][0]["message"]["content"]) == {"note": "**bold** 1. one 2. two"}
 
 
-def test_an_adapter_that_vllm_refuses_is_refused_with_its_reason(vllm_server, tmp_path):
-    refusal = vllm_server.push("wide", write_lora(tmp_path, rank=32))
-    assert refusal.status_code == 400
-    assert "max_lora_rank" in refusal.json()["error"]["message"]
+def test_a_rank_past_the_limit_is_refused_before_vllm_sees_it(vllm_server, tmp_path):
+    assert "--max-lora-rank allows 16" in vllm_server.push("wide", write_lora(tmp_path, rank=32)).text
+    assert vllm_server.metric("sayable_adapter_loads_total", model="wide") == 0
 
 
 def test_a_managed_vllm_answers_only_its_gateway(vllm_server):
@@ -53,5 +52,6 @@ def test_a_running_vllm_serves_as_an_upstream_with_adapters(vllm_server, tmp_pat
     with serve(tmp_path, "--upstream", f"{vllm_server.engine_url}/v1", env={"SAYABLE_UPSTREAM_KEY": key}) as server:
         assert server.push("guest", write_lora(tmp_path / "lora", seed=7)).status_code == 200
         assert post(server, ask("Hi", "guest", max_tokens=2, seed=1)).status_code == 200
+        assert "max_lora_rank" in server.push("wide", write_lora(tmp_path / "wide", rank=32)).text
         assert "Ignoring `seed`" in server.log
         assert server.admin("DELETE", "/guest").status_code == 200

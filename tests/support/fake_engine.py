@@ -55,6 +55,7 @@ class FakeEngine:
         self.script = self.response = self.gate = self.load_failure = None
         self.adapter_effect = 1.0
         self.voices = {}
+        self.is_healthy = True
         self.requests, self.headers, self.ports = [], [], []
         self.bytes_sent = 0
 
@@ -96,6 +97,8 @@ class FakeEngine:
         self.port = self._runner.addresses[0][1]
 
     async def _models(self, request):
+        if not self.is_healthy:
+            return _error(500, "Unhealthy.")
         return web.json_response({"data": [{"id": name} for name in (self.model, *self.adapters)]})
 
     async def _load(self, request):

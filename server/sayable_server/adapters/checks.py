@@ -18,6 +18,7 @@ from sayable_server.errors import ApiError
 from sayable_server.settings import MEGABYTE
 
 _LORA_WEIGHT = re.compile(r"(?:base_model\.model\.)?(?P<module>.+)\.lora_(?P<side>[AB])\.weight")
+_PLAIN_MODULE = re.compile(r"model\.(layers\.|embed_tokens$|norm$)|lm_head$")  # As in Llama, Qwen and Mistral.
 _UNSUPPORTED = (
     "use_dora",
     "lora_bias",
@@ -45,6 +46,10 @@ class _Config(msgspec.Struct):
     alpha_pattern: dict[str, _Alpha] | None = None
     target_parameters: list[str] | None = None
 
+    @property
+    def ranks(self) -> set[int]:
+        return {self.r, *(self.rank_pattern or {}).values()}
+
 
 class Checked(NamedTuple):
     digest: str
@@ -56,7 +61,9 @@ def broken(reason: str) -> ApiError:
     return ApiError(400, "invalid_adapter", reason)
 
 
-def receive(config_file: BinaryIO, weights_file: BinaryIO, folder: Path, base: Model, *, any_base: bool) -> Checked:
+def receive(
+    config_file: BinaryIO, weights_file: BinaryIO, folder: Path, base: Model, *, any_base: bool, max_rank: int
+) -> Checked:
     """Write an adapter into `folder` and check it. `any_base` trusts one that names another base model."""
     fields = _read_config(config_file)
     config = _check_config(fields)
@@ -65,6 +72,8 @@ def receive(config_file: BinaryIO, weights_file: BinaryIO, folder: Path, base: M
             f"The adapter was trained on {config.base_model_name_or_path}, but this server runs {base.id}. "
             "If they are the same model under two names, push with --skip base."
         )
+    if max(config.ranks) > max_rank:
+        raise broken(f"The adapter's rank is {max(config.ranks)}, and the engine's --max-lora-rank allows {max_rank}.")
     # Written anew, so that neither an editor's byte order mark nor its line ends reach the engine or the digest.
     (folder / CONFIG).write_text(json.dumps(fields, indent=2, sort_keys=True))
     with (folder / WEIGHTS).open("wb") as copy:
@@ -132,15 +141,17 @@ def _check_weights(path: Path, config: _Config) -> dict[str, list[int]]:
     for module, sides in pairs.items():
         if len(sides) != 2 or sides["A"][0] != sides["B"][1]:
             raise broken(f"The module {module} needs a lora_A and a lora_B of one rank.")
-        if sides["A"][0] != config.r and not (config.rank_pattern or config.target_parameters):
+        # vLLM checks only the config's ranks against its limit. Fused experts' matrices are stacked.
+        if sides["A"][0] not in config.ranks and not (config.target_parameters and ".experts" in module):
             raise broken(f"The module {module} has rank {sides['A'][0]}, but {CONFIG} says {config.r}.")
     return {module: [sides["B"][0], sides["A"][1]] for module, sides in pairs.items()}
 
 
 def _check_fit(shapes: dict[str, list[int]], base: Model) -> bool:
     known = module_shapes(base.root or base.id)
-    if known.keys().isdisjoint(shapes):
-        return False  # Some checkpoints name their modules differently once loaded, so only the probe can tell.
+    is_plain = bool(known) and all(_PLAIN_MODULE.match(module) for module in known)
+    if not is_plain and known.keys().isdisjoint(shapes):
+        return False  # Other checkpoints may name their modules differently once loaded, so only the probe can tell.
     for module, shape in shapes.items():
         # A tied output layer and fused experts have no tensor of their own name.
         if module not in known and module != "lm_head" and ".experts" not in module:

@@ -48,7 +48,7 @@ class Push:
             before = (await asyncio.to_thread(store.read)).adapters.get(self.name, Adapter())
             self._check_owner(before)
             with changes.writing(store), store.incoming() as folder:
-                receive = partial(checks.receive, any_base="base" in self.skip)
+                receive = partial(checks.receive, any_base="base" in self.skip, max_rank=catalog.fleet.max_rank)
                 checked = await asyncio.to_thread(receive, config, weights, folder, catalog.fleet.base)
                 async with store.lock():
                     await asyncio.to_thread(store.keep, folder, checked.digest)

@@ -19,8 +19,13 @@ class Stalled(ApiError):
 
 
 @asynccontextmanager
-async def until_stalled(settings: Settings, progress: Callable[[], int] | None) -> AsyncIterator[None]:
-    """Interrupt the block with Stalled. `progress` grows with each token, and a plain request has none."""
+async def until_stalled(
+    settings: Settings, progress: Callable[[], int] | None, is_lost: Callable[[], bool]
+) -> AsyncIterator[None]:
+    """Interrupt the block with Stalled. `progress` grows with each token, and a plain request has none.
+
+    Before the first token, `is_lost` can end the wait early.
+    """
     loop = asyncio.get_running_loop()
     deadline: Deadline = "first_token" if progress else "plain"
     seconds = settings.first_token_seconds if progress else settings.plain_seconds
@@ -32,7 +37,7 @@ async def until_stalled(settings: Settings, progress: Callable[[], int] | None) 
         nonlocal deadline, seconds, seen, since, timer
         if progress and (made := progress()) != seen:
             deadline, seconds, seen, since = "idle", settings.idle_seconds, made, loop.time()
-        if loop.time() - since < seconds:
+        if loop.time() - since < seconds and (seen or not is_lost()):
             timer = loop.call_later(step, look)
         else:
             interruption.reschedule(0)

@@ -129,8 +129,13 @@ class ChatCall:
     async def _complete(self, engine: Engine, request: ChatRequest, fields: Json, completion: Completion) -> None:
         route = self.exchange.route
         headers = {"x-sayable-version": route.version}
+
+        def is_lost() -> bool:
+            """A machine that has gone closes no connection, but the health checks notice."""
+            return engine.problem is not None and bool(self.gateway.engines_for(route, ()))
+
         try:
-            async with until_stalled(self.gateway.settings, self._progress if request.stream else None):
+            async with until_stalled(self.gateway.settings, self._progress if request.stream else None, is_lost):
                 start = partial(self.gateway.chat, engine, route)
                 self.upstream = await self.gateway.shapes.fit(route.model, fields, start)
                 if not request.stream:
@@ -143,7 +148,8 @@ class ChatCall:
         except Stalled as stall:
             if self.upstream is not None and _has_more(self.upstream.content):
                 raise ClientDisconnect from None  # It is the caller who has stopped reading.
-            engine.avoid_until = monotonic() + AVOID_SECONDS
+            if engine.problem is None:
+                engine.avoid_until = monotonic() + AVOID_SECONDS
             self.gateway.metrics.deadlines.labels(route.model, route.version, stall.deadline).inc()
             raise
         except aiohttp.ClientError:

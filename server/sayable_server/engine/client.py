@@ -17,6 +17,7 @@ from sayable_server.wire import Json, decode, encode
 log = logging.getLogger(__name__)
 
 ADAPTER_PREFIX = "sayable-"
+MAX_RANK = 512  # The most that any vLLM takes. An upstream doesn't tell its own limit, and refuses for itself.
 _CHECK_TIMEOUT = aiohttp.ClientTimeout(total=4)
 _ADAPTER_TIMEOUT = aiohttp.ClientTimeout(total=120)
 # vLLM has no route that names its device. These cache settings are its CPU build's.
@@ -37,9 +38,12 @@ class _Listing(msgspec.Struct):
 
 
 class Engine:
-    def __init__(self, url: str, key: str | None, settings: Settings, *, managed: bool = False) -> None:
+    def __init__(
+        self, url: str, key: str | None, settings: Settings, *, managed: bool = False, max_rank: int = MAX_RANK
+    ) -> None:
         self.url = url
         self.name = "managed" if managed else url  # A managed engine's port is new on every start.
+        self.max_rank = max_rank
         self._managed = managed
         self._wanted_model = None if managed else settings.model
         self._seeds = settings.seeds

@@ -30,6 +30,10 @@ class Fleet:
         """The model that adapters apply to. Known once a check has passed."""
         return next(iter(self.models.values()))
 
+    @property
+    def max_rank(self) -> int:
+        return min(engine.max_rank for engine in self.engines)
+
     def require_up(self) -> None:
         if problem := self.problem:
             raise unavailable(problem)

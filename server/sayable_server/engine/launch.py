@@ -11,6 +11,7 @@ import sysconfig
 from dataclasses import dataclass
 
 from sayable.errors import SayableError
+from sayable_server.engine.client import MAX_RANK
 from sayable_server.settings import DEFAULT_MODEL, SHARED_METRICS, Settings
 
 # Each gives way to the operator's own value. vLLM's defaults of one adapter at a time and rank 16 would make a new
@@ -36,6 +37,11 @@ class Launch:
     environment: dict[str, str]
     url: str
     key: str
+
+    @property
+    def max_rank(self) -> int:
+        given = re.search(r"--max[-_]lora[-_]rank[ =](\d+)", " ".join(self.command))
+        return int(given[1]) if given else MAX_RANK
 
 
 def plan(settings: Settings) -> Launch:
