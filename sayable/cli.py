@@ -26,6 +26,7 @@ COMMANDS = {
     "pairs": Command("sayable_training.commands.pairs", "make training data", "train"),
     "train": Command("sayable_training.commands.train", "train an adapter from a recipe", "train"),
     "eval": Command("sayable_training.commands.evaluate", "compare adapters with their base model", "train"),
+    "merge": Command("sayable_training.commands.merge", "fold an adapter into its base model", "train"),
     "study": Command("sayable_training.commands.study", "run a listening study, and report on it", "train"),
 }
 

@@ -1,6 +1,7 @@
 """Models that answer prompts, local or behind a URL, with their replies saved as they arrive."""
 
 import hashlib
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass
 from pathlib import Path
@@ -98,6 +99,14 @@ class LocalAdapter:
             yield from _stream(LocalModel(adapted, base.tokenizer), prompts, sampling, label)
         finally:
             adapted.unload()
+
+
+def base_of(folder: Path) -> str:
+    try:
+        base = json.loads((folder / "adapter_config.json").read_bytes())["base_model_name_or_path"]
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise SayableError(f"{folder} has no readable adapter_config.json. Give an adapter's folder.") from error
+    return str(base or DEFAULT_MODEL)
 
 
 def refuse_reward_model(folder: Path) -> None:

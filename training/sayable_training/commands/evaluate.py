@@ -2,7 +2,6 @@
 
 import argparse
 import itertools
-import json
 from pathlib import Path
 
 from sayable.errors import SayableError
@@ -15,7 +14,7 @@ from sayable_training.evaluation.comparison import compare
 from sayable_training.evaluation.files import HTML_NAME, JSON_NAME
 from sayable_training.evaluation.unseen import trained_on
 from sayable_training.progress import say
-from sayable_training.responders import DEFAULT_MODEL
+from sayable_training.responders import DEFAULT_MODEL, base_of
 
 _DEFAULTS = Settings()
 
@@ -85,7 +84,7 @@ def _folders(args: argparse.Namespace) -> dict[str, Path]:
 
 def _evaluate_local(args: argparse.Namespace, examples: list[Example], out: Path, settings: Settings) -> Report:
     folders = _folders(args)
-    bases = {_base_of(folder) for folder in folders.values()}
+    bases = {base_of(folder) for folder in folders.values()}
     if len(bases) > 1 and not args.model:
         raise SayableError(f"the adapters name different bases ({', '.join(sorted(bases))}). Choose one with --model.")
     return evaluate(args.model or next(iter(bases), DEFAULT_MODEL), folders, examples, out, settings)
@@ -114,16 +113,6 @@ def _named(adapters: list[str], *, are_folders: bool) -> dict[str, str]:
             raise SayableError(f"two adapters are called {name}. Tell them apart as NAME={target}.")
         named[name] = target
     return named
-
-
-def _base_of(folder: Path) -> str:
-    try:
-        base = json.loads((folder / "adapter_config.json").read_bytes())["base_model_name_or_path"]
-    except (OSError, ValueError, LookupError, TypeError) as error:
-        raise SayableError(
-            f"{folder} has no readable adapter_config.json. Give an adapter's folder, or --url for a served adapter."
-        ) from error
-    return str(base or DEFAULT_MODEL)
 
 
 def _report_folder(out: Path | None, force: bool) -> Path:

@@ -1,0 +1,25 @@
+"""Folds an adapter into its base model's weights."""
+
+import tempfile
+from pathlib import Path
+
+import transformers
+
+from sayable_training.models import Model, attach_adapter, load_tokenizer, loading
+from sayable_training.progress import say
+
+
+def merge(base: str, adapter: Path, out: Path) -> None:
+    """Writes a whole model, in the base's own precision. `out` appears in one rename."""
+    say(f"Loading {base}")
+    tokenizer = load_tokenizer(base)
+    with loading(base):
+        model: Model = transformers.AutoModelForCausalLM.from_pretrained(base, dtype="auto")
+    merged = attach_adapter(model, adapter).merge_and_unload(safe_merge=True)
+    say(f"Writing {out}")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=out.parent, prefix=f".{out.name}-") as scratch:
+        whole = Path(scratch, "model")
+        merged.save_pretrained(whole)
+        tokenizer.save_pretrained(whole)
+        whole.rename(out)
