@@ -5,11 +5,8 @@ python -m loadtest.embedded_speed [--model ID] [--adapter DIR]
 
 import argparse
 import asyncio
-import os
 import secrets
 import statistics
-import subprocess
-import sys
 from pathlib import Path
 
 import aiohttp
@@ -62,11 +59,9 @@ def main() -> None:
     parser.add_argument("--adapter", type=Path, help="a PEFT folder to measure too")
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
-    keys = {"SAYABLE_ADMIN_KEY": secrets.token_hex()}
-    with sayable("--engine", "embedded", "--model", args.model, env=keys) as server:
+    with sayable("--engine", "embedded", "--model", args.model) as server:
         if args.adapter:
-            push = [sys.executable, "-m", "sayable", "adapters", "push", "adapter", args.adapter, "--url", server.url]
-            subprocess.run(push, env=os.environ | keys, check=True, stdout=sys.stderr)
+            server.push("adapter", args.adapter)
         asyncio.run(measure(server.url, [args.model, "adapter"] if args.adapter else [args.model], args.rounds))
 
 

@@ -17,11 +17,12 @@ from pathlib import Path
 
 import aiohttp
 
-from loadtest.caller import Heard, call
+from loadtest.caller import Heard, call, open_session, percentile
 from loadtest.paced_engine import MODEL
-from loadtest.processes import Running, free_port, running, sayable
+from loadtest.processes import Running, free_port, paced_engine, running, sayable
 
 PEERS = ["litellm[proxy]==1.108.22", "vllm-router==0.1.17"]
+DIRECT = "No gateway"
 LITELLM_KEY = "sk-benchmark-on-loopback"
 
 
@@ -47,7 +48,7 @@ class Contender:
                 await call(session, self.server.url, {"model": MODEL, "messages": m}, self.headers) for m in prompts
             ]
 
-        async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as session:
+        async with open_session() as session:
             callers = (conversation(session, random.Random(f"{seed}/{caller}")) for caller in range(streams))
             return [reply for replies in await asyncio.gather(*callers) for reply in replies]
 
@@ -60,8 +61,7 @@ def install_peers(folder: Path) -> None:
 
 
 def start(stack: ExitStack, args: argparse.Namespace) -> list[Contender]:
-    replies = ["--replies", str(args.replies)] if args.replies else []
-    engine = stack.enter_context(running([sys.executable, "-m", "loadtest.paced_engine", *replies], "/health"))
+    engine = stack.enter_context(paced_engine(args.replies))
     gateway = stack.enter_context(sayable("--upstream", engine.url))
 
     config = Path(stack.enter_context(tempfile.TemporaryDirectory()), "litellm.yaml")
@@ -80,6 +80,7 @@ def start(stack: ExitStack, args: argparse.Namespace) -> list[Contender]:
         Contender("Sayable", gateway),
         Contender("Sayable, by sentence", gateway, {"X-Sayable-Chunk": "sentence"}),
         Contender("Sayable, repair off", gateway, {"X-Sayable-Repair": "off"}),
+        Contender(DIRECT, engine),
     ]
 
 
@@ -95,15 +96,13 @@ async def compare(contenders: list[Contender], args: argparse.Namespace) -> None
 
 def report(contenders: list[Contender]) -> None:
     litellm, router = (statistics.median(peer.costs) for peer in contenders[:2])
-    print(
-        "| | CPU a token, median (range) | Of LiteLLM's | Of vllm-router's | First text, p50 |\n|---|---|---|---|---|"
-    )
+    print("| | CPU a token, median (range) | Of LiteLLM's | Of vllm-router's | First text, p50 / p95 |")
+    print("|---" * 5 + "|")
     for contender in contenders:
         cost, low, high = statistics.median(contender.costs), min(contender.costs), max(contender.costs)
-        print(
-            f"| {contender.name} | {cost * 1e6:.0f} µs ({low * 1e6:.0f} to {high * 1e6:.0f}) | {cost / litellm:.3f} "
-            f"| {cost / router:.2f} | {statistics.median(contender.waits) * 1000:.1f} ms |"
-        )
+        cpu = f"{cost * 1e6:.0f} µs ({low * 1e6:.0f} to {high * 1e6:.0f}) | {cost / litellm:.3f} | {cost / router:.2f}"
+        waits = " / ".join(f"{(percentile(contender.waits, percent) or 0) * 1000:.1f}" for percent in (50, 95))
+        print(f"| {contender.name} | {'| |' if contender.name == DIRECT else cpu} | {waits} ms |")
 
 
 def main() -> None:

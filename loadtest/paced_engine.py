@@ -1,9 +1,13 @@
-"""A stand-in engine that replays replies at a steady pace, in vLLM's chunks. The last message is a reply's number."""
+"""A stand-in engine that replays replies at a steady pace, in vLLM's chunks. The last message picks the reply.
+
+It answers a request that offers tools with a call, and lists the adapters that it is told to load.
+"""
 
 import argparse
 import asyncio
 import json
 import re
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -25,37 +29,58 @@ SAMPLES = [
 ]
 
 
+def read_replies(path: Path | None) -> list[str]:
+    return [json.loads(line)["text"] for line in path.read_bytes().splitlines() if line.strip()] if path else SAMPLES
+
+
 def tokens(text: str) -> list[str]:
     """Pieces about as long as a real tokenizer's."""
     return re.findall(r" ?[^\W\d]{1,8}|\d| ?[^\w\s]{1,3}|\s+", text)
 
 
 def application(replies: list[list[str]], gap_seconds: float) -> web.Application:
+    names = [MODEL]
+
     def event(choices: list[dict[str, Any]], **more: Any) -> bytes:
         chunk = {"id": "chatcmpl-8c5f2a9d41b7e630", "object": "chat.completion.chunk", "created": 1800000000}
         return b"data: %b\n\n" % msgspec.json.encode({**chunk, "model": MODEL, "choices": choices, **more})
 
-    def choice(delta: dict[str, str], finish_reason: str | None = None) -> list[dict[str, Any]]:
+    def choice(delta: dict[str, Any], finish_reason: str | None = None) -> list[dict[str, Any]]:
         return [{"index": 0, "delta": delta, "logprobs": None, "finish_reason": finish_reason, "token_ids": None}]
 
     async def chat(request: web.Request) -> web.StreamResponse:
         fields = await request.json()
-        reply = replies[int(fields["messages"][-1]["content"]) % len(replies)]
+        reply = replies[zlib.crc32(fields["messages"][-1]["content"].encode()) % len(replies)]
+        usage = {"prompt_tokens": 20, "completion_tokens": len(reply), "total_tokens": 20 + len(reply)}
+        if not fields.get("stream"):
+            whole = {"index": 0, "message": {"role": "assistant", "content": "".join(reply)}, "finish_reason": "stop"}
+            return web.json_response({"object": "chat.completion", "model": MODEL, "choices": [whole], "usage": usage})
+        calls_tool = "tools" in fields
         response = web.StreamResponse(headers={"content-type": "text/event-stream"})
         await response.prepare(request)
         await response.write(event(choice({"role": "assistant", "content": ""})))
         for token in reply:
             await asyncio.sleep(gap_seconds)
-            await response.write(event(choice({"content": token})))
-        usage = {"prompt_tokens": 20, "completion_tokens": len(reply), "total_tokens": 20 + len(reply)}
-        await response.write_eof(event(choice({"content": ""}, "stop")) + event([], usage=usage) + b"data: [DONE]\n\n")
+            call = {"tool_calls": [{"index": 0, "function": {"arguments": token}}]}
+            await response.write(event(choice(call if calls_tool else {"content": token})))
+        finish = event(choice({"content": ""}, "tool_calls" if calls_tool else "stop"))
+        await response.write_eof(finish + event([], usage=usage) + b"data: [DONE]\n\n")
         return response
 
     async def models(request: web.Request) -> web.Response:
-        return web.json_response({"object": "list", "data": [{"id": MODEL, "object": "model"}]})
+        return web.json_response({"object": "list", "data": [{"id": name, "object": "model"} for name in names]})
+
+    async def load(request: web.Request) -> web.Response:
+        names.append((await request.json())["lora_name"])
+        return web.Response()
+
+    async def unload(request: web.Request) -> web.Response:
+        names.remove((await request.json())["lora_name"])
+        return web.Response()
 
     app = web.Application()
     app.add_routes([web.post("/v1/chat/completions", chat), web.get("/v1/models", models), web.get("/health", models)])
+    app.add_routes([web.post("/v1/load_lora_adapter", load), web.post("/v1/unload_lora_adapter", unload)])
     return app
 
 
@@ -66,10 +91,7 @@ def main() -> None:
     parser.add_argument("--tokens", type=int, default=71, help="cut each reply off after this many")
     parser.add_argument("--gap-ms", type=float, default=20)
     args = parser.parse_args()
-    texts = SAMPLES
-    if args.replies:
-        texts = [json.loads(line)["text"] for line in args.replies.read_bytes().splitlines() if line.strip()]
-    app = application([tokens(text)[: args.tokens] for text in texts], args.gap_ms / 1000)
+    app = application([tokens(text)[: args.tokens] for text in read_replies(args.replies)], args.gap_ms / 1000)
     web.run_app(app, host="127.0.0.1", port=args.port, print=None, access_log=None, handler_cancellation=True)
 
 

@@ -1,6 +1,7 @@
 """Starts the servers that a benchmark measures, on loopback, and stops them afterwards."""
 
 import os
+import secrets
 import socket
 import subprocess
 import sys
@@ -8,12 +9,14 @@ import tempfile
 import time
 import urllib.request
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import psutil
 
 START_SECONDS = 600
+_KEYS = {"SAYABLE_ADMIN_KEY": secrets.token_hex()}
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,13 @@ class Running:
     def cpu_seconds(self) -> float:
         family = [self.process, *self.process.children(recursive=True)]
         return sum(sum(member.cpu_times()[:2]) for member in family)
+
+    def megabytes(self) -> float:
+        return self.process.memory_info().rss / 1e6
+
+    def push(self, name: str, folder: Path, *flags: str) -> None:
+        command = [sys.executable, "-m", "sayable", "adapters", "push", name, str(folder), "--url", self.url, *flags]
+        subprocess.run(command, env=os.environ | _KEYS, check=True, stdout=subprocess.DEVNULL)
 
 
 @contextmanager
@@ -54,11 +64,15 @@ def running(command: Sequence[str], ready_path: str, env: Mapping[str, str] | No
 
 @contextmanager
 def sayable(*flags: str, env: Mapping[str, str] | None = None) -> Iterator[Running]:
-    with (
-        tempfile.TemporaryDirectory() as data_dir,
-        running([sys.executable, "-m", "sayable", "serve", "--data-dir", data_dir, *flags], "/readyz", env) as server,
-    ):
-        yield server
+    with tempfile.TemporaryDirectory() as data_dir:
+        command = [sys.executable, "-m", "sayable", "serve", "--data-dir", data_dir, *flags]
+        with running(command, "/readyz", {**_KEYS, **(env or {})}) as server:
+            yield server
+
+
+def paced_engine(replies: Path | None, *flags: str) -> AbstractContextManager[Running]:
+    source = ["--replies", str(replies)] if replies else []
+    return running([sys.executable, "-m", "loadtest.paced_engine", *source, *flags], "/health")
 
 
 def free_port() -> int:
