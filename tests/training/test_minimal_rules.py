@@ -1,6 +1,9 @@
 """The five rules, on a real parse. The sentences are model-written."""
 # ruff: noqa: E501
 
+from pathlib import Path
+from statistics import fmean
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -77,6 +80,9 @@ pronoun | However, the printer needs more paper~ | However, it needs more paper~
 pronoun | Our support team is checking your order~ | They are checking your order~
 voice | We'll send the invoice to your address~ | The invoice will be sent by us to your address~
 voice | Microsoft updates the terms and the prices~ | The terms and the prices are updated by Microsoft~
+voice | The committee has reviewed your application for a new trading licence. | Your application for a new trading licence has been reviewed by the committee.
+voice | Our engineers test each update on several devices before the release. | Each update is tested by our engineers on several devices before the release.
+pronoun | The judge reads the submissions~ | They read the submissions~
 voice | The bank sends you a code~ | You are sent a code by the bank~
 voice | The courier picks up the parcels~ | The parcels are picked up by the courier~
 voice | The agent doesn't call me~ | I am not called by the agent~
@@ -190,6 +196,14 @@ def test_the_validators_refuse_what_is_no_minimal_pair(rule, chosen, rejected):
 def test_the_examples_shown_to_the_teacher_take_their_rule(rule):
     results = [result(rule, example) for example in RULES[rule].examples]
     assert [type(each) for each in results] == [Pair] * len(QUESTIONS), results
+
+
+def test_nearly_every_sentence_that_can_take_a_rule_gives_a_pair():
+    results = []
+    for section in Path(__file__).with_name("can_take_rules.txt").read_text().split("\n[")[1:]:
+        names, _, sentences = section.partition("]\n")
+        results += make_pairs(sentences.strip().splitlines(), [RULES[name] for name in names.split()])
+    assert fmean(isinstance(result, Pair) for row in results for result in row) >= 0.95
 
 
 WORDS = sorted({word for _, one, other in BOTH_WAYS + ONE_WAY for word in f"{one} {other}".split()})

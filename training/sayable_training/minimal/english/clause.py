@@ -93,6 +93,8 @@ def statement(sentence: Sentence) -> tuple[Clause, Token]:
 
 def _stands_alone(word: Token) -> bool:
     """Whether what opens a sentence is a main clause too, or something that the parser couldn't place."""
+    if word.dep_ == "ccomp" and ", so " in word.doc[word.right_edge.i : word.head.i].text:
+        return False
     if word.dep_ == "advcl" and Clause(word).is_statement:
         return word.left_edge.pos_ in ("NOUN", "PROPN", "PRON", "DET", "ADJ")
     return word.dep_ in ("ccomp", "dobj") or (word.dep_ == "dep" and word.lower_ not in ("both", "all", "each"))

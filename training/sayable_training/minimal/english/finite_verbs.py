@@ -14,7 +14,7 @@ _OPENS_A_CLAUSE = ("before", "after", "until", "as", "since", "than", "once", "w
 def tense_of(word: Token) -> Tense | None:
     """Raises Doubt for a word that may carry one, since a verb left behind would spoil the sentence."""
     if word.pos_ not in ("VERB", "AUX"):
-        if _may_be_a_verb(word):
+        if may_be_a_verb(word):
             raise Doubt(_UNCLEAR)
         return None
     clause = Clause(word.head if word.dep_ in ("aux", "auxpass") else word)
@@ -60,7 +60,7 @@ def _is_hyphenated(word: Token) -> bool:
     return any(other.tag_ == "HYPH" for other in word.doc[max(word.i - 1, 0) : word.i + 2]) and word.tag_ != "VBZ"
 
 
-def _may_be_a_verb(word: Token) -> bool:
+def may_be_a_verb(word: Token) -> bool:
     """The parser may see nouns in "... and issues a refund" and in "before the spark plug fires"."""
     if not (0 < word.i < len(word.doc) - 1 and word.pos_ == "NOUN" and verb_lemmas(word.lower_)):
         return False

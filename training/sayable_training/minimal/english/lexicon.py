@@ -60,7 +60,8 @@ TIMES = _set("""
 # Nouns that tell how something is done: "in writing", "with care", "on your behalf".
 MANNERS = _set("""
     writing person detail full advance order accordance line care behalf basis request arrival time turn private public
-    manner way free purpose language term error mistake good bulk real average charge cost ease checkout demand
+    manner way free purpose language term error mistake good bulk real
+    accuracy completeness sign approval review average charge cost ease checkout demand
 """)
 
 # Verbs of state or measure, and others whose passive is wrong or means something else.
@@ -89,7 +90,7 @@ GIVING = _set("give send offer grant show tell pay charge award issue teach lend
 # Prepositions and conjunctions that tell of the verb, whatever the parser says.
 ADVERBIAL = _set("""
     within before after during until till via using upon according because if unless when whenever while once since
-    although though so as whether by despite based regardless instead rather due depending throughout
+    although though so as whether by despite based regardless instead rather due depending throughout free
 """)
 MOSTLY_ADVERBIAL = _set("through without under at into onto")
 ADNOMINAL = _set("of regarding concerning between like per")
@@ -102,8 +103,10 @@ VERBS_WITH = {
     "with": _set("provide share compare combine replace file discuss lodge fill mix connect treat help equip register"),
     "from": _set("protect remove prevent receive collect deduct buy withdraw separate stop obtain take recover borrow"),
     "for": _set("check charge thank use ask blame prepare search reimburse compensate sue keep hold review examine"),
-    "on": _set("base put place spend impose serve post focus install store publish"),
-    "in": _set("put place keep store hold deposit record enter file publish find"),
+    "on": _set("base put place spend impose serve post focus install store publish test run"),
+    "in": _set(
+        "put place keep store hold deposit record enter file publish find install list include explain describe resolve"
+    ),
     "about": _set("tell ask inform notify contact warn advise remind educate teach question"),
     "against": _set("check protect compare weigh defend file bring"),
 }
@@ -139,10 +142,13 @@ ACTS = {
         keep hold locate bake park clear combine spread coat season separate
         change modify alter correct amend structure shape frame word develop construct negotiate oversee supervise
         regulate treat log map estimate rate rank grade mark tailor customize customise plant prune stretch
+        boil grill roast water paint push pull hang draw lock lower raise split loosen tie flip bend tilt squeeze roll
+        restart trace sketch upload download print calibrate compile enclose detach tighten swap undo display
+        limit restrict moderate curate cross clarify summarize summarise quote phrase
     """),
     "thoroughly": _set("""
         review examine check inspect investigate assess evaluate analyze analyse study research test search explore
-        verify audit screen scan vet discuss explain clean wash rinse dry cook question interview train proofread
+        verify audit screen scan vet discuss explain clean scrub soak blend whisk wash rinse dry cook question interview train proofread
     """),
     "properly": _set("""
         file submit lodge serve notify inform register report disclose secure seal configure dispose enforce implement
@@ -154,7 +160,8 @@ ACTS = {
     "thoughtfully": _set("answer advise greet"),
     "duly": _set("""
         send forward issue provide pay grant approve reject award acknowledge contact email mail post publish
-        reimburse compensate appoint accept charge renew supply
+        reimburse compensate appoint accept charge renew supply receive refuse deny uphold order impose waive give
+        call tell ask offer announce release extend withdraw suspend authorize authorise certify book reserve bill
     """),
 }
 ADVERB_FOR = {verb: adverb for adverb, verbs in ACTS.items() for verb in verbs}

@@ -85,14 +85,14 @@ def _belongs_to_noun(verb: Token, nouns: list[Token], preposition: Token) -> boo
     target = next(iter(children(preposition, "pobj")), None)
     if word in lexicon.ADNOMINAL:
         return True
-    if noun.pos_ == "PRON":
+    if noun.pos_ == "PRON" or (word == "in" and children(preposition, "pcomp")):
         return False
-    if lemma_of(verb) in lexicon.VERBS_WITH.get(word, ()):
+    if target is not None and (is_time(target) or target.lemma_ in lexicon.MANNERS):
         return False
-    if target is not None and word != "for" and (is_time(target) or target.lemma_ in lexicon.MANNERS):
-        return False
-    if any(each.lemma_ in lexicon.NOUNS_WITH.get(word, ()) for each in nouns):
-        return True
+    suits_verb = lemma_of(verb) in lexicon.VERBS_WITH.get(word, ())
+    suits_noun = any(each.lemma_ in lexicon.NOUNS_WITH.get(word, ()) for each in nouns)
+    if suits_verb or suits_noun:
+        return suits_noun and (word == "for" or not suits_verb)  # "reviews your application for a loan"
     if word in lexicon.MOSTLY_ADVERBIAL or (target is not None and target.tag_ == "PRP"):
         return False
     # From here on the parser decides, except where it is often wrong.

@@ -2,9 +2,10 @@
 
 from sayable_training.minimal.english import lexicon
 from sayable_training.minimal.english.clause import Clause, main_clause, statement
-from sayable_training.minimal.english.forms import finite, lemma_of, verb_lemmas
+from sayable_training.minimal.english.finite_verbs import may_be_a_verb
+from sayable_training.minimal.english.forms import finite, lemma_of
 from sayable_training.minimal.english.nouns import children, is_joined, is_person, is_time, person_of
-from sayable_training.minimal.english.text import capitalised, replaced, words
+from sayable_training.minimal.english.text import capitalised, replaced
 from sayable_training.minimal.rule import Doubt, Rule, Sentence, Skip, Token
 
 MOST_WORDS = 7  # a longer subject says more than a pronoun can stand for
@@ -123,24 +124,31 @@ def _as_plural(clause: Clause) -> dict[Token, str]:
     verbs = [clause.finite, *(Clause(verb).finite for verb in clause.shares_subject)]
     for word in clause.verb.doc[clause.verb.i + 1 :]:
         follows_a_link = word.nbor(-1).lower_ in ("and", "or", "but", "then", ",")
-        if follows_a_link and word not in verbs and word.text.endswith("s") and verb_lemmas(word.lower_):
+        if follows_a_link and word not in verbs and (word.tag_ == "VBZ" or may_be_a_verb(word)):
             raise Doubt("another verb may share the subject")
-    return {
-        verb: finite(lemma_of(verb), "past" if verb.lower_ == "was" else "present", "plural")
-        for verb in verbs
-        if verb.tag_ == "VBZ" or verb.lower_ == "was"
-    }
+    return {verb: _plural(verb) for verb in verbs if _is_singular(verb)}
+
+
+def _is_singular(verb: Token) -> bool:
+    return verb.tag_ == "VBZ" or verb.lower_ == "was"
+
+
+def _plural(verb: Token) -> str:
+    return finite(lemma_of(verb), "past" if verb.lower_ == "was" else "present", "plural")
 
 
 def validate(chosen: Sentence, rejected: Sentence) -> bool:
-    return _apart_from_the_subject(chosen) == _apart_from_the_subject(rejected)
+    """Apart from the subject, only a verb's number may differ."""
+    new, old = _without_subject(chosen), _without_subject(rejected)
+    return len(new) == len(old) and all(
+        word.lower_ == was.lower_ or (_is_singular(was) and word.lower_ == _plural(was))
+        for word, was in zip(new, old, strict=True)
+    )
 
 
-def _apart_from_the_subject(sentence: Sentence) -> tuple[object, ...]:
-    clause = Clause(sentence.root)
-    subject = set(clause.subject.subtree) if clause.subject is not None else set()
-    rest = words(word for word in sentence if word not in subject)
-    return clause.tense, [verb_lemmas(word)[:1] or word for word in rest]
+def _without_subject(sentence: Sentence) -> list[Token]:
+    subject = {word for head in children(sentence.root, "nsubj", "nsubjpass") for word in head.subtree}
+    return [word for word in sentence if word not in subject]
 
 
 RULE = Rule(
