@@ -26,6 +26,9 @@ from tests.support.servers import eventually, serve
         ("it's ann dot lee at example dot com thanks", "it's [email] thanks"),
         ("ann [at] example [dot] org", "[email]"),
         ("ann at example.com", "[email]"),
+        ("mail Ann at ann.li@example.com", "mail Ann at [email]"),
+        ("请" * 200 + "ann@example.com" + "谢" * 200, "请" * 200 + "[email]" + "谢" * 200),
+        ('{"account_id": 4242}', '{"account_id": [number]}'),
         ("Call +1 (415) 555-0142 or 020 7946 0958.", "Call [number] or [number]."),
         ("on 555‑0142, or 06.12.34.56.78", "on [number], or [number]"),
         ("It is 4111 1111 1111 1111", "It is [number]"),
@@ -42,6 +45,7 @@ from tests.support.servers import eventually, serve
         ('{"phone":"4155550142"}', '{"phone":"[number]"}'),
         ("1. 415-555-0142\n2. 415-555-0143", "1. [number]\n2. [number]"),
     ],
+    ids=lambda text: text[-30:],
 )
 def test_masking(text, masked):
     assert mask(text) == masked
@@ -52,6 +56,7 @@ def test_masking(text, masked):
     [
         "1. Wait 30 seconds\n2. Add 2 or 3 cups\n10. Bake at 350 for one hour",
         "It costs $1,299.99, and 1,000,000 people came in 1939-1945.",
+        "Visit us at example.com, or pay at www.example.com.",
         "Look at this. Meet me at 10:30 at home. It is one of two.",
     ],
 )
