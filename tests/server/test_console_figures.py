@@ -20,12 +20,13 @@ def reading(at, scored, lists):
 
 def test_each_range_keeps_a_fixed_number_of_readings_that_cover_it():
     history = History(Mock(collect=list))
-    start = history.readings(SPANS[0])[0].at // 10 * 10
+    start = history.read().at // 10 * 10
     for tick in range(1, 2 * 8640):
         history.keep(now := reading(start + 10 * tick, tick, 0))
     for span in SPANS:
-        readings = history.readings(span)
-        assert len(readings) == POINTS
+        readings = history.readings(span, now)
+        assert len(readings) in (POINTS, POINTS + 1)
+        assert now.at - readings[-2].at > span / POINTS / 2
         assert span - span // POINTS <= now.at - readings[0].at <= span
 
 

@@ -71,8 +71,10 @@ class History:
             if reading.at // step > readings[-1].at // step:
                 readings.append(reading)
 
-    def readings(self, span: int) -> list[Reading]:
-        return list(self._readings[span])
+    def readings(self, span: int, now: Reading) -> list[Reading]:
+        """A step that has only begun joins the one before it, or its few replies would end each chart in a spike."""
+        first, *rest = self._readings[span]
+        return [first, *(reading for reading in rest if now.at - reading.at > span / POINTS / 2), now]
 
     async def sample(self) -> None:
         self.keep(await asyncio.to_thread(self.read))

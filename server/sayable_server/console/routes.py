@@ -65,8 +65,8 @@ def add_console(api: FastAPI, gateway: Gateway) -> None:
             gateway.access.check_caller(request.headers)
         if span not in SPANS:
             raise ApiError(400, "invalid_value", f"`span` must be one of {SPANS}.", "span")
-        readings = history.readings(span)
-        figures = await asyncio.to_thread(lambda: traffic([*readings, history.read()]))
+        readings = history.readings(span, await asyncio.to_thread(history.read))
+        figures = await asyncio.to_thread(traffic, readings)
         body = encode(figures | await _state(gateway, is_admin=is_admin))
         return Response(body, media_type="application/json", headers={"cache-control": "no-store"})
 

@@ -67,7 +67,7 @@ _KEYS = {
 _ABOUT = (
     "An OpenAI-compatible server that makes language models fit to listen to. "
     "Routes under `/v1` also answer without that prefix. "
-    "Every response has an `X-Request-Id`, which is also in the log. "
+    "Every response has an `X-Request-Id`, which marks that request's lines in the log. "
     f"It is the request's own if that matches `{ID_PATTERN}`."
 )
 _REQUEST_ID = {"X-Request-Id": {"description": "Names this request in the log.", "schema": {"type": "string"}}}

@@ -4,6 +4,7 @@ import { el, fill, styled } from "./dom.js";
 import { clock, count, versionName } from "./format.js";
 
 const SHORTEST_SECONDS = 120;
+const TICK_SECONDS = [0.5, 1, 2, 5, 10, 15, 30, 60, 120, 240, 360, 720].map((minutes) => minutes * 60);
 const theme = (name) => getComputedStyle(document.documentElement).getPropertyValue(name).trim();
 let slots = new Map();
 
@@ -65,7 +66,7 @@ export class Chart {
         y: { range: (plot, low, high) => [0, Math.min(this.atMost, Math.max(this.atLeast, high * 1.1))] },
       },
       axes: [
-        { ...axis, size: 24, space: 64, grid: { show: false }, values: times },
+        { ...axis, size: 24, space: 64, incrs: TICK_SECONDS, grid: { show: false }, values: times },
         { ...axis, size: 54, grid: { stroke: theme("--line"), width: 1 }, values: (plot, ticks) => ticks.map(this.format) },
       ],
       series: [
@@ -86,9 +87,10 @@ export class Chart {
     const rows = this.versions
       .map((version) => ({ ...version, step: version.steps[idx] }))
       .filter(({ step }) => step?.replies)
-      .map(({ color, name, step }) =>
-        el("div", swatch(color), name, " ", el("b", this.describe(step)), " ", el("span.muted", count(step.replies, "reply", "replies"))),
-      );
+      .map(({ color, name, step }) => [
+        el("div", swatch(color), name),
+        el("p", el("b", this.describe(step)), el("span.muted", `, from ${count(step.replies, "reply", "replies")}`)),
+      ]);
     this.tip.hidden = !rows.length;
     if (!rows.length) return;
     fill(this.tip, el("div.muted", clock(this.times[idx], { seconds: true })), rows);

@@ -11,6 +11,9 @@ export function el(name, ...children) {
   return node;
 }
 
+/** Text in which `backticks` mark code. */
+export const prose = (text = "") => text.split("`").map((part, i) => (i % 2 ? el("code", part) : part));
+
 export function styled(node, variable, value) {
   node.style.setProperty(variable, value);
   return node;

@@ -52,15 +52,15 @@ function tiles(total) {
 
 function legend(drawn) {
   const names = drawn.map(({ name, color }) => el("span", swatch(color), name));
-  return [names, el("span.stroke.muted", "Raw"), el("span.stroke.dashed.muted", "Spoken")];
+  return [names, el("span.strokes.muted", el("span", "Raw"), el("span.dashed", "Spoken"))];
 }
 
-function versionTable({ versions, adapters }, drawn) {
-  const rows = versions.map((version) => {
+function versionTable(summary, drawn) {
+  const rows = summary.versions.map((version) => {
     const { total } = version;
     const name = versionName(version);
     return [
-      [swatch(drawn.find((line) => line.name === name)?.color), name, standing(version, adapters)],
+      [swatch(drawn.find((line) => line.name === name)?.color), name, " ", standing(version, summary)],
       whole(total.replies),
       el("b", percent(total.raw_lur)),
       el(total.spoken_lur ? "b.bad" : "span", percent(total.spoken_lur)),
@@ -75,12 +75,13 @@ function versionTable({ versions, adapters }, drawn) {
   return table(["Model", ...headings], rows);
 }
 
-function standing({ model, version }, adapters) {
+function standing({ model, version }, { adapters, changes }) {
   const adapter = adapters.find(({ name }) => name === model);
   if (version === "base") return el("span.badge.muted", "base");
   if (Number(version) === adapter?.live) return el("span.badge.good", "live");
   if (Number(version) === adapter?.canary?.version) return el("span.badge.warn", "canary");
-  return null;
+  const last = changes.find((change) => change.name === model && change.version === Number(version));
+  return last?.change === "rolled_back" && el("span.badge.bad", "rolled back");
 }
 
 function repairs({ repairs, total }) {

@@ -1,16 +1,22 @@
 // Shows the server's OpenAPI description.
 
-import { $, el, fill, say } from "./dom.js";
+import { $, el, fill, prose, say } from "./dom.js";
 import { explain, get } from "./server.js";
 
 const LIMITS = {
-  minimum: "at least", maximum: "at most", exclusiveMinimum: "above", exclusiveMaximum: "below", default: "default",
-  minItems: "fewest items", maxItems: "most items", maxProperties: "most entries", maxLength: "most characters",
+  minimum: "at least #",
+  maximum: "at most #",
+  exclusiveMinimum: "above #",
+  exclusiveMaximum: "below #",
+  minItems: "# or more items",
+  maxItems: "up to # items",
+  maxProperties: "up to # entries",
+  maxLength: "up to # characters",
+  default: "# by default",
 };
 const TONES = { get: "good", post: "warn", delete: "bad" };
 let api;
 
-const prose = (text = "") => text.split("`").map((part, i) => (i % 2 ? el("code", part) : part));
 const resolved = (schema) => (schema.$ref ? api.components.schemas[schema.$ref.split("/").at(-1)] : schema);
 
 function typeOf(reference) {
@@ -18,9 +24,10 @@ function typeOf(reference) {
   if (schema.anyOf) return schema.anyOf.map(typeOf).join(" or ");
   const values = schema.enum ?? (schema.const && [schema.const]);
   const type = values?.map((value) => JSON.stringify(value)).join(" or ") ?? schema.type ?? "any";
-  const limits = Object.keys(LIMITS).filter((name) => (schema[name] ?? null) !== null);
   // A bound that only keeps a number within a machine word tells the reader nothing.
-  const notes = limits.filter((name) => !(Math.abs(schema[name]) >= 2 ** 31)).map((name) => `${LIMITS[name]} ${schema[name]}`);
+  const notes = Object.entries(LIMITS)
+    .filter(([name]) => (schema[name] ?? null) !== null && !(Math.abs(schema[name]) >= 2 ** 31))
+    .map(([name, wording]) => wording.replace("#", schema[name]));
   return `${schema.items ? `array of ${typeOf(schema.items)}` : type}${notes.length ? ` (${notes.join(", ")})` : ""}`;
 }
 

@@ -1,6 +1,6 @@
 // The overview's cards on canaries, replicas and changes.
 
-import { el, styled, table } from "./dom.js";
+import { el, prose, styled, table } from "./dom.js";
 import { count, label, moment, percent, whole } from "./format.js";
 
 const entry = (title, aside, ...rest) => el("div.entry", el("div.row", title, aside), rest);
@@ -21,7 +21,7 @@ function canary({ name, live, canary: { version, share, started_at, conversation
   return entry(
     el("b", `${name}@${version}`),
     el("span.badge.warn", `${percent(share)} of calls`),
-    el("p.muted", `${sizes}, against ${whole(conversations.live)} on version ${live}`),
+    el("p.muted", `${sizes}, against ${whole(conversations.live)} on ${name}@${live}`),
     table(["Fault", "Canary", "Live", "To rollback"], rows),
     el("p.muted", "It is promoted once every fault is cleared, and rolled back when a bar fills."),
   );
@@ -52,7 +52,7 @@ export function changes({ changes }) {
     return entry(
       el("span", el(`span.${tone}`, label(change)), " ", el("b", version ? `${name}@${version}` : name)),
       el("time.muted", `${by}, ${moment(at)}`),
-      reason && el("p.muted", reason),
+      reason && el("p.muted", prose(reason)),
     );
   });
 }
