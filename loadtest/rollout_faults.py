@@ -28,7 +28,7 @@ from loadtest.processes import Running, sayable
 from sayable_server.adapters.files import CONFIG, WEIGHTS
 from sayable_server.engine import tether
 from sayable_server.engine.launch import plan
-from sayable_server.settings import Settings
+from sayable_server.settings import Settings, load
 
 KEY = secrets.token_urlsafe()
 LONGEST_WAIT = 600
@@ -197,7 +197,7 @@ async def run(args: argparse.Namespace, work: Path) -> None:
                 await bad_canary(client, args.callers)
                 await engine_killed(client, server)
     if args.only != "managed":
-        settings = Settings(engine=args.engine, model=MODEL, engine_args=args.engine_args)
+        settings = load(Settings, vars(args) | {"model": MODEL})
         with (
             replica(settings) as (first, victim),
             replica(settings) as (second, _),
