@@ -50,7 +50,7 @@ voice | I chose the cheaper plan~ | The cheaper plan was chosen by me~
 voice | The tenant bears the cost of repairs~ | The cost of repairs is borne by the tenant~
 tense | The department processes requests~ | The department processed requests~
 tense | The tenants pay the rent and take the keys~ | The tenants paid the rent and took the keys~
-tense | You are responsible for the fees that the bank adds~ | You were responsible for the fees that the bank added~
+tense | You are responsible for the fees that we add~ | You were responsible for the fees that we added~
 tense | The agent doesn't know whether the parcels are ready~ | The agent didn't know whether the parcels were ready~
 tense | The claims are being checked by a specialist~ | The claims were being checked by a specialist~
 tense | There are two ways to pay the bill~ | There were two ways to pay the bill~
@@ -125,6 +125,20 @@ voice | To give you the right answer, I ask you for your order number. | opening
 voice | Use compressed air to blow the dirt out of the vents. | command
 voice | Camels use the fat in their humps to survive long journeys. | where the object ends
 voice | He led the team to five finals, winning two of them. | participle
+voice | Mechanical watches are not powered by batteries within the individual compartments. | where the object ends
+voice | You then put your bishop in the square that the pawn used to be in. | both tenses
+voice | They will then provide you with a solution or contact you for additional information. | verb
+voice | If the file cannot be opened, the program prints an error message and exits. | where the object ends
+voice | A futures contract obligates the buyer to purchase an asset, and the seller to deliver that asset. | may share
+tense | I encourage you to embrace the culture, explore the islands, and let the spirit guide you. | which verbs
+tense | These chips began as specialized circuits developed to accelerate specific rendering tasks. |
+tense | There is a morning flight that has 0 layovers and departs 11 am. | which verbs
+tense | The adviser checks the tenant's previous agreements and the current market to ensure the rent increase complies with your lease terms. | which verbs
+tense | While it is unknown if this question has ever been asked. | no main clause
+pronoun | The objective is for a team to score more goals than the other side. | only says what
+politeness | For example, people with Mathematics, Statistics, Biology, Physics, etc. represent a large part of the field. | not a command
+politeness | Proceed to the checkout page, enter your delivery address, and the shipment options will appear. |
+adverb | These instruments can be created from any materials, not just wood. | not a person
 tense | The court must decide the case~ | modal
 tense | The office opened its doors to the public ten years ago. | fixes the time
 tense | Your parcel arrives tomorrow at the address that you gave us. | fixes the time

@@ -53,6 +53,10 @@ class Clause:
         joined = [verb for verb in children(self.verb, "conj") if Clause(verb).subject is None]
         return [each for verb in joined for each in (verb, *Clause(verb).shares_subject)]
 
+    @property
+    def is_run_on(self) -> bool:
+        return any(map(_stands_alone, self.verb.lefts))
+
     def agrees(self) -> bool:
         """False only where the subject's number is plain and the verb has another."""
         person = person_of(self.subject) if self.subject is not None else None
@@ -83,8 +87,10 @@ def statement(sentence: Sentence) -> tuple[Clause, Token]:
         raise Doubt("no subject and main verb were found")
     if clause.subject.i > clause.finite.i:
         raise Skip("the subject follows the verb")
+    if any(word.lower_ in lexicon.ADVERBIAL for word in children(clause.verb, "mark")):
+        raise Skip("it has no main clause")
     subjects = [word for word in children(clause.verb, *SUBJECTS) if word.dep_ != "expl"]
-    if len(subjects) > 1 or any(map(_stands_alone, clause.verb.lefts)):
+    if len(subjects) > 1 or clause.is_run_on:
         raise Doubt("several clauses are run together")
     if not clause.agrees():
         raise Doubt("the subject and the verb don't seem to agree")
@@ -95,6 +101,8 @@ def _stands_alone(word: Token) -> bool:
     """Whether what opens a sentence is a main clause too, or something that the parser couldn't place."""
     if word.dep_ == "ccomp" and ", so " in word.doc[word.right_edge.i : word.head.i].text:
         return False
+    if word.dep_ == "advcl" and Clause(word).is_command:
+        return not children(word, "mark")
     if word.dep_ == "advcl" and Clause(word).is_statement:
         return word.left_edge.pos_ in ("NOUN", "PROPN", "PRON", "DET", "ADJ")
     return word.dep_ in ("ccomp", "dobj") or (word.dep_ == "dep" and word.lower_ not in ("both", "all", "each"))

@@ -1,7 +1,7 @@
 """Which words of a sentence carry a tense. Tags alone don't tell, as a plural present looks like an infinitive."""
 
 from sayable_training.minimal.english.clause import Clause, is_idiom
-from sayable_training.minimal.english.forms import Tense, lemma_of, verb_lemmas
+from sayable_training.minimal.english.forms import Tense, can_be_a_noun, lemma_of, verb_lemmas
 from sayable_training.minimal.english.nouns import children
 from sayable_training.minimal.rule import Doubt, Token
 
@@ -45,6 +45,9 @@ def _with_own_subject(clause: Clause) -> Tense | None:
 def _when_joined(clause: Clause) -> Tense | None:
     tag, first = clause.finite.tag_, Clause(clause.verb.head)
     shared = tense_of(first.finite)
+    between = clause.verb.doc[first.verb.i : clause.verb.i]
+    if tag in ("VB", "VBP") and shared and not first.auxiliaries and any(word.tag_ == "TO" for word in between):
+        raise Doubt(_UNCLEAR)  # "I ask you to relax, explore and enjoy"
     if tag in ("VBZ", "VBD") or (tag == "VBP" and shared):
         return clause.tense
     if tag == "VBN" and (first.verb.tag_ in ("VBN", "JJ") or first.verb.lemma_ == "be"):
@@ -65,9 +68,11 @@ def may_be_a_verb(word: Token) -> bool:
     if not (0 < word.i < len(word.doc) - 1 and word.pos_ == "NOUN" and verb_lemmas(word.lower_)):
         return False
     before, after = word.nbor(-1), word.nbor()
+    if word.tag_ == "NNS" and not can_be_a_noun(word.lower_):
+        return True
     has_object = after.tag_ in ("DT", "PRP$") or after.lower_ in ("it", "them")
     follows_a_link = before.lower_ in ("and", "or", ",", "that", "which", "who")
     if word.tag_ != "NNS":
         return follows_a_link and has_object
     ends_a_clause = before.tag_ == "NN" and word.dep_ == "pobj" and word.head.lower_ in _OPENS_A_CLAUSE
-    return has_object or ends_a_clause or (follows_a_link and after.pos_ in ("NOUN", "ADJ", "PROPN"))
+    return has_object or ends_a_clause or (follows_a_link and after.pos_ in ("NOUN", "ADJ", "PROPN", "NUM"))

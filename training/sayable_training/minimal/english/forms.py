@@ -59,6 +59,10 @@ def verb_lemmas(word: str) -> tuple[str, ...]:
     return _lemmas(word).get("VERB", ())
 
 
+def can_be_a_noun(word: str) -> bool:
+    return "NOUN" in _lemmas(word)
+
+
 def is_common_word(word: str) -> bool:
     return bool(_lemmas(word))
 

@@ -70,7 +70,7 @@ STATIVE = _set("""
     want like love hate prefer wish hope need deserve become seem appear remain stay get let look sound feel taste smell
     belong depend matter owe possess know understand believe think guess mind doubt appreciate boast feature span total
     constitute represent concern await marry turn go come walk run live die sleep apologize apologise thank do
-    experience suffer undergo face exceed enjoy reach gain lose miss date say bet imagine
+    experience suffer undergo face exceed enjoy reach gain lose miss date say bet imagine enable
 """)
 # A verb and its object that only mean something together.
 IDIOMS = {
@@ -136,19 +136,20 @@ ACTS = {
         monitor track watch follow plan prepare draft write record document note list store copy enter type fill
         complete sign attach add apply adjust set calculate count sort arrange organize organise label move carry load
         open close unplug plug connect disconnect install replace fold peel slice chop mix stir transfer drain heat
-        craft design build create make edit update revise interpret balance manage control guide determine decide
+        craft design build create edit update revise interpret balance manage control guide determine decide
         identify gather collect describe outline define specify present observe judge schedule position press wipe
         trim brush protect preserve maintain save confirm match assemble deliver ship return translate put hear
-        keep hold locate bake park clear combine spread coat season separate
+        keep hold bake park clear combine spread coat season separate
         change modify alter correct amend structure shape frame word develop construct negotiate oversee supervise
         regulate treat log map estimate rate rank grade mark tailor customize customise plant prune stretch
         boil grill roast water paint push pull hang draw lock lower raise split loosen tie flip bend tilt squeeze roll
-        restart trace sketch upload download print calibrate compile enclose detach tighten swap undo display
+        restart trace sketch upload download print calibrate compile enclose detach tighten swap undo
         limit restrict moderate curate cross clarify summarize summarise quote phrase
     """),
     "thoroughly": _set("""
         review examine check inspect investigate assess evaluate analyze analyse study research test search explore
-        verify audit screen scan vet discuss explain clean scrub soak blend whisk wash rinse dry cook question interview train proofread
+        verify audit screen scan vet discuss explain clean scrub soak blend whisk
+        wash rinse dry cook question interview train proofread
     """),
     "properly": _set("""
         file submit lodge serve notify inform register report disclose secure seal configure dispose enforce implement
@@ -160,8 +161,8 @@ ACTS = {
     "thoughtfully": _set("answer advise greet"),
     "duly": _set("""
         send forward issue provide pay grant approve reject award acknowledge contact email mail post publish
-        reimburse compensate appoint accept charge renew supply receive refuse deny uphold order impose waive give
-        call tell ask offer announce release extend withdraw suspend authorize authorise certify book reserve bill
+        reimburse compensate appoint accept charge renew supply refuse deny uphold order impose waive
+        call tell ask announce release extend withdraw suspend authorize authorise certify book reserve bill
     """),
 }
 ADVERB_FOR = {verb: adverb for adverb, verbs in ACTS.items() for verb in verbs}

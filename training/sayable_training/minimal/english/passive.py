@@ -4,6 +4,7 @@ import re
 
 from sayable_training.minimal.english import lexicon
 from sayable_training.minimal.english.clause import Clause, aspect, is_idiom, is_manner
+from sayable_training.minimal.english.finite_verbs import may_be_a_verb
 from sayable_training.minimal.english.forms import AS_OBJECT, AS_SUBJECT, Person, finite, inflected, lemma_of
 from sayable_training.minimal.english.nouns import can_act, children, is_joined, is_time, person_of
 from sayable_training.minimal.english.phrases import UNCLEAR, phrase_after
@@ -140,8 +141,18 @@ def _check_tail(moved: Sentence, tail: Sentence) -> None:
     if len(tail) > 1 and any(word.pos_ in ("VERB", "AUX") and word.i > moved.root.i for word in moved):
         raise Doubt("what follows would join the subject's own clause")
     for word in tail[1:]:
+        if word.nbor(-1).pos_ == "CCONJ" and _may_lean_on_the_main_verb(word):
+            raise Doubt("a later part may share the subject or the verb")
         if word.tag_ == "VBG" and word.nbor(-1).text == "," and word.lower_ not in _TELLS_A_RESULT:
             raise Doubt("a participle may describe the subject")
+
+
+def _may_lean_on_the_main_verb(first: Token) -> bool:
+    """As after the links in "will help you or call you" and "tells one to buy and the other to sell"."""
+    if first.pos_ == "VERB":
+        return first.dep_ == "conj" and first.head.pos_ not in ("VERB", "AUX") and first.tag_ not in ("VBG", "VBN")
+    noun = first.head if first.dep_ in ("det", "poss") else first
+    return may_be_a_verb(first) or any(word.tag_ == "TO" for word in first.doc[noun.i + 1 : noun.i + 2])
 
 
 def _ends_with_adverb(rest: Sentence) -> bool:
@@ -166,6 +177,8 @@ def _passive_verbs(clause: Clause, middle: Sentence, person: Person) -> str:
         raise Skip("its passive would need been being")
     participle = inflected(lemma_of(clause.verb), "VBN")
     if not clause.auxiliaries:
+        if clause.verb.lower_ == lemma_of(clause.verb) == inflected(lemma_of(clause.verb), "VBD"):
+            raise Doubt("the verb is the same in both tenses")
         return _spelled([finite("be", clause.tense or "present", person), middle.text, participle])
     if lemma_of(clause.finite) == "do":
         return _spelled([*_agreeing(clause, middle, person, "be"), participle])

@@ -5,6 +5,7 @@ within a week" into "each claim within a week is reviewed", so the words themsel
 """
 
 from sayable_training.minimal.english import lexicon
+from sayable_training.minimal.english.finite_verbs import may_be_a_verb
 from sayable_training.minimal.english.forms import lemma_of, verb_lemmas
 from sayable_training.minimal.english.nouns import children, is_time
 from sayable_training.minimal.rule import Doubt, Sentence, Token
@@ -34,11 +35,13 @@ def _next_part(verb: Token, nouns: list[Token], word: Token) -> Token | None:
     if not rest:
         return None
     if word.text == "," or word.pos_ == "CCONJ":
-        return _next_in_a_list(nouns, word)
+        return _next_in_a_list(verb, nouns, word)
     if word.tag_ == "TO":
         if any(each.lemma_ in lexicon.NOUNS_WITH_TO for each in nouns):
             raise Doubt(UNCLEAR)
         return None
+    if word.lower_ == "within" and noun.pos_ != "PRON" and not any(map(_is_a_limit, word.subtree)):
+        raise Doubt(UNCLEAR)
     if word.lower_ in lexicon.ADVERBIAL or word.text == ";":
         return None
     if word.lower_ == "such" and rest[0].lower_ == "as":
@@ -62,12 +65,17 @@ def _next_part(verb: Token, nouns: list[Token], word: Token) -> Token | None:
     return objects[0]
 
 
-def _next_in_a_list(nouns: list[Token], link: Token) -> Token | None:
+def _is_a_limit(word: Token) -> bool:
+    return is_time(word) or word.lemma_ in ("period", "limit", "timeframe", "frame", "window", "cycle")
+
+
+def _next_in_a_list(verb: Token, nouns: list[Token], link: Token) -> Token | None:
     following = link.nbor(2 if link.text == "," and link.nbor().pos_ == "CCONJ" else 1)
     for item in (item for noun in nouns for item in children(noun, "conj") if item.left_edge == following):
-        # "... and issues a refund" may be parsed as two nouns.
-        may_be_verb = following.tag_ in ("NN", "NNS") and verb_lemmas(following.lower_) and following != link.doc[-1]
-        if item.pos_ not in _NOUNS or (may_be_verb and following.nbor().pos_ in ("DET", "PRON", "NOUN", "ADJ")):
+        # "prints a message and exits" may be parsed as two objects.
+        is_bare = following == item and item.tag_ != nouns[-1].tag_ and bool(verb_lemmas(item.lower_))
+        echoes_verb = is_bare and (item.tag_ == "NNS") == (verb.tag_ == "VBZ")
+        if item.pos_ not in _NOUNS or echoes_verb or may_be_a_verb(following):
             raise Doubt(UNCLEAR)
         return item
     starts_a_clause = following.lower_ in lexicon.ADVERBIAL or following.tag_ in ("VBG", "CC", "TO")

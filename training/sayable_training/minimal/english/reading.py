@@ -48,7 +48,12 @@ def _possible_verbs(sentence: Sentence) -> Iterator[Token]:
             continue
         is_base = word.lower_ in lemmas
         if before is None or before.lower_ in (",", "please"):
-            fits = is_base and word.nbor().pos_ not in ("CCONJ", "PUNCT", "AUX") and word.nbor().lower_ != "of"
+            fits = (
+                is_base
+                and word.tag_ != "NNS"
+                and word.nbor().pos_ not in ("CCONJ", "PUNCT", "AUX")
+                and word.nbor().lower_ != "of"
+            )
         elif is_base:
             fits = before.tag_ in ("NNS", "RB")
         else:

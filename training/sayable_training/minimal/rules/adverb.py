@@ -74,7 +74,7 @@ def _acts(clause: Clause, sentence: Sentence) -> bool:
     if actors := [actor for by in children(clause.verb, "agent") for actor in children(by, "pobj")]:
         return can_act(actors[0])
     # With no actor, "is set in Rome" and "is made of wood" tell of states.
-    return clause.finite.tag_ == "MD" or lemma_of(clause.verb) in lexicon.ACTS["thoroughly"]
+    return clause.finite.lower_ in ("must", "should", "will") or lemma_of(clause.verb) in lexicon.ACTS["thoroughly"]
 
 
 def validate(chosen: Sentence, rejected: Sentence) -> bool:

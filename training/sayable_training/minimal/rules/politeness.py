@@ -2,7 +2,6 @@
 
 from sayable_training.minimal.english.clause import is_manner, main_clause
 from sayable_training.minimal.english.forms import verb_lemmas
-from sayable_training.minimal.english.nouns import children
 from sayable_training.minimal.english.text import inside, joined, words
 from sayable_training.minimal.rule import Doubt, Rule, Sentence, Skip
 
@@ -36,9 +35,7 @@ def transform(sentence: Sentence) -> str:
         if len(markers) > 1 or marker.i > start:
             raise Doubt("please doesn't come just once, before the verb")
         return joined(sentence[: marker.i].text, sentence[marker.i + 1 + (marker.nbor().text == ",") :].text)
-    if clause.verb.lower_ not in verb_lemmas(clause.verb.lower_) or any(
-        word.i < start for word in children(clause.verb, "ccomp", "dep", "dobj", "nsubj")
-    ):
+    if clause.verb.lower_ not in verb_lemmas(clause.verb.lower_) or clause.is_run_on:
         raise Doubt("it may not be a command")
     while start and (sentence[start - 1].lower_ in _WITH_THE_VERB or is_manner(sentence[start - 1])):
         start -= 1

@@ -63,7 +63,8 @@ def _check(clause: Clause, subject: Token, phrase: Sentence) -> None:
         for word in phrase
     ):
         raise Skip("the subject is counted or compared")
-    if lemma_of(clause.verb) == "be" and (children(clause.verb, "ccomp", "xcomp") or is_time(subject)):
+    has_clause = children(clause.verb, "ccomp", "xcomp") or clause.verb.nbor().dep_ == "mark"
+    if lemma_of(clause.verb) == "be" and (has_clause or is_time(subject)):
         raise Skip("the verb only says what the subject is")  # "The reason is that ..."
     between = phrase.doc[phrase.end : clause.finite.i]
     before = phrase.doc[phrase.start - 1] if phrase.start else None

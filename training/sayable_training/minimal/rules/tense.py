@@ -78,7 +78,13 @@ def _in_the_other_tense(word: Token, tense: Tense) -> str:
         return finite(lemma, "past", "singular" if is_singular else "plural")
     if any(mark.lower_ == "if" for mark in children(word if word.dep_ == "advcl" else word.head, "mark")):
         raise Skip("a past after if may be no past")
+    if word.dep_ in ("advcl", "ccomp", "relcl") and word.text.endswith("ed") and _stands_bare(word):
+        raise Doubt("a past may be a participle")  # "as chips developed for games"
     return finite(lemma, "present", _person(word))
+
+
+def _stands_bare(verb: Token) -> bool:
+    return verb.nbor(-1).pos_ in ("NOUN", "PROPN") and verb.nbor().pos_ in ("ADP", "PART")
 
 
 def _person(word: Token) -> Person:
