@@ -129,7 +129,7 @@ voice | Mechanical watches are not powered by batteries within the individual co
 voice | You then put your bishop in the square that the pawn used to be in. | both tenses
 voice | They will then provide you with a solution or contact you for additional information. | verb
 voice | If the file cannot be opened, the program prints an error message and exits. | where the object ends
-voice | A futures contract obligates the buyer to purchase an asset, and the seller to deliver that asset. | may share
+voice | A futures contract obligates the buyer to purchase an asset, and the seller to deliver that asset. | verb
 tense | I encourage you to embrace the culture, explore the islands, and let the spirit guide you. | which verbs
 tense | These chips began as specialized circuits developed to accelerate specific rendering tasks. |
 tense | There is a morning flight that has 0 layovers and departs 11 am. | which verbs
