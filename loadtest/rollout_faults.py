@@ -134,7 +134,7 @@ async def bad_canary(client: Client, callers: int) -> None:
 
 async def engine_killed(client: Client, server: Running) -> None:
     before = await client.call()
-    (keeper,) = server.process.children()
+    keeper = min(server.process.children(), key=lambda child: child.create_time())  # a parser may be another
     keeper.children()[0].kill()
     killed_at = perf_counter()
     async with asyncio.timeout(LONGEST_WAIT):

@@ -20,6 +20,7 @@ from sayable_server.chat.endpoint import ChatCall
 from sayable_server.console.routes import add_console
 from sayable_server.errors import ApiError
 from sayable_server.gateway import Gateway
+from sayable_server.parsing.sampler import add_parsing
 from sayable_server.wire import Json
 
 CHAT_PATHS = frozenset(f"{prefix}/chat/completions{end}" for prefix in ("/v1", "") for end in ("", "/"))
@@ -54,6 +55,7 @@ def _create_api(gateway: Gateway) -> FastAPI:
     api = FastAPI(title="Sayable", openapi_url=None)
     api.include_router(adapters_api.router(gateway))
     add_console(api, gateway)
+    add_parsing(gateway)
     for kind in (ApiError, HTTPException, RequestValidationError, ClientDisconnect):
         api.add_exception_handler(kind, _error_response)
     started_at = int(time.time())

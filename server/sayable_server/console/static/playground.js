@@ -51,13 +51,15 @@ async function answer(side, fields, signal) {
   const [heard, written] = [$(".heard", side), $(".written", side)];
   heard.hidden = false;
   $("button", heard).disabled = true;
+  const model = $("select", side).value;
   const start = performance.now();
   let spoken = "";
   try {
-    for await (const { text, choice, version } of chat({ ...fields, model: $("select", side).value }, signal)) {
+    for await (const { text, choice, version } of chat({ ...fields, model }, signal)) {
       if (text && !spoken) {
         const wait = `First sentence in ${duration((performance.now() - start) / 1000)}`;
-        fill($(".timing", side), version === "base" ? wait : `${wait}, from version ${version}`);
+        const isNamed = version === "base" || model.includes("@");
+        fill($(".timing", side), isNamed ? wait : `${wait}, from version ${version}`);
       }
       spoken += text;
       $(".text", heard).append(text);

@@ -1,0 +1,41 @@
+"""Metrics of grammar from a sample of live replies."""
+
+from sayable_server.parsing.sampler import QUEUE_LENGTH
+from tests.support.calls import ask, stream
+from tests.support.fake_engine import MODEL, says
+from tests.support.parsing import needs_parser
+from tests.support.servers import eventually, serve
+
+
+@needs_parser
+def test_replies_are_parsed_apart_and_dropped_when_the_parser_is_stuck(own_engine, tmp_path):
+    with serve(tmp_path, "--upstream", own_engine.url, "--parse-share", "1") as server:
+        own_engine.script = says("Das Gericht prüft den Antrag und die Frist.")
+        stream(server, ask())
+        own_engine.script = says("Your **claim** was paid. She sat on the mat.")
+        stream(server, ask())
+        (parser,) = eventually(server.children)
+        # At its priority, a busy machine may keep it waiting for long.
+        assert eventually(lambda: server.metric("sayable_parsed_sentences_total", model=MODEL), 600) == 2
+        assert server.metric("sayable_passive_sentences_total", version="base") == 1
+        assert server.metric("sayable_dependency_depth_sum") == 2 + 3
+
+        parser.suspend()
+        for _ in range(QUEUE_LENGTH + 6):
+            stream(server, ask())
+        assert eventually(lambda: server.metric("sayable_parses_dropped_total") == 5)  # one is with the parser
+
+        parser.kill()
+        server.wait_for("The parser of live replies stopped")
+        stream(server, ask())
+        assert server.metric("sayable_requests_total", outcome="failed") == 0
+        assert "claim" not in server.log
+
+
+def test_with_no_parser_the_server_says_how_to_get_one_and_serves(own_engine, tmp_path):
+    missing = {"SAYABLE_SPACY_MODEL": "not_installed"}
+    with serve(tmp_path, "--upstream", own_engine.url, "--parse-share", "1", env=missing) as server:
+        own_engine.script = says("Your claim was paid.")
+        stream(server, ask())
+        assert "python -m spacy download en_core_web_sm" in server.log
+        assert server.children() == []
