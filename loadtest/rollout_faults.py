@@ -34,6 +34,10 @@ KEY = secrets.token_urlsafe()
 LONGEST_WAIT = 600
 
 
+class Refused(Exception):
+    """A push was not accepted."""
+
+
 @dataclass
 class Call:
     started_at: float = field(default_factory=perf_counter)
@@ -87,7 +91,10 @@ class Client:
         with (folder / WEIGHTS).open("rb") as weights:
             form.add_field("file", weights, filename=WEIGHTS)
             async with self._session.post("/admin/adapters/parrot/versions", data=form, params=params) as response:
-                return await response.json()
+                answer = await response.json()
+        if "error" in answer:
+            raise Refused(answer["error"]["message"])
+        return answer
 
     async def get(self, path: str) -> Any:
         async with self._session.get(path) as response:
@@ -109,6 +116,7 @@ async def swaps(client: Client, count: int, callers: int) -> None:
             started_at = perf_counter()
             written_by[str((await client.push(name, skip="gate"))["live"])] = name
             pushes.append((started_at, perf_counter()))
+            print(f"Swap {len(pushes)} of {count}", end="\r", file=sys.stderr)
         await more(calls, callers)
     gaps: dict[bool, list[float]] = {False: [], True: []}
     for call in calls:
@@ -123,7 +131,11 @@ async def swaps(client: Client, count: int, callers: int) -> None:
 
 
 async def bad_canary(client: Client, callers: int) -> None:
-    print(f"The gate: {(await client.push('lists'))['error']['message']}")
+    try:
+        await client.push("lists")
+        sys.exit("The gate let the list-heavy adapter through.")
+    except Refused as refusal:
+        print(f"The gate: {refusal}")
     version = (await client.push("lists", skip="gate", canary=25))["canary"]["version"]
     async with client.load(callers) as calls:
         while (adapter := (await client.get("/admin/adapters"))["adapters"][0])["canary"]:
