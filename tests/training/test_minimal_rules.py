@@ -83,6 +83,10 @@ voice | Microsoft updates the terms and the prices~ | The terms and the prices a
 voice | The committee has reviewed your application for a new trading licence. | Your application for a new trading licence has been reviewed by the committee.
 voice | Our engineers test each update on several devices before the release. | Each update is tested by our engineers on several devices before the release.
 pronoun | The judge reads the submissions~ | They read the submissions~
+voice | You can notify us of this problem~ | We can be notified by you of this problem~
+voice | The page gives information about our opening hours to every visitor. | Information about our opening hours is given by the page to every visitor.
+voice | The book provides a close look at the markets~ | A close look at the markets is provided by the book~
+voice | Our delivery services cover Toronto, so you can easily place an order. | Toronto is covered by our delivery services, so you can easily place an order.
 voice | The bank sends you a code~ | You are sent a code by the bank~
 voice | The courier picks up the parcels~ | The parcels are picked up by the courier~
 voice | The agent doesn't call me~ | I am not called by the agent~
@@ -134,6 +138,28 @@ tense | I encourage you to embrace the culture, explore the islands, and let the
 tense | These chips began as specialized circuits developed to accelerate specific rendering tasks. |
 tense | There is a morning flight that has 0 layovers and departs 11 am. | which verbs
 tense | The adviser checks the tenant's previous agreements and the current market to ensure the rent increase complies with your lease terms. | which verbs
+voice | Our support team will investigate your complaint and work towards a resolution. | verb
+voice | They will guide you further on how to report the error and assist you in resolving the issue. | verb
+voice | A California pizza may use a pesto base as the sauce and goat cheese with walnuts as toppings. |
+voice | The center offers a variety of clinics for all levels of players from adults to young kids. | where the object ends
+voice | These devices provide a way of communication for those with speech impairments. | where the object ends
+voice | The Tesla Model Y can charge up to 11 kW with AC charging at home. |
+voice | She wears a pair of oversized sunglasses and a cheeky grin. | where the object ends
+voice | Upon landing, Anakin was greeted by a holographic message from the council. | opening
+voice | People shared the story with friends, often embellishing it with exaggerated claims. | participle
+voice | In response to this declaration, many countries joined forces under one flag. | idiom
+tense | For example, if a dog's tail wags back and forth, the dog feels relaxed. | which verbs
+tense | UI design focuses on the actual visual design of an experience and the look and feel of the controls. | which verbs
+tense | I understand that you're unable to make a payment and need assistance in informing us about the issue. | which verbs
+tense | The cartoon character was created by Jerry Siegel and Joe Shuster. | once happened
+voice | In this section, you will find several methods to reach our team. | stative
+voice | The function reads the file line by line~ | where the object ends
+voice | When a current is passed through it, the wire can expand 3 inches. | amount
+voice | As someone who values convenience, I was impressed by these little pods. | opening
+voice | If he is there, I will drag him back to the base." | not a whole
+pronoun | Strokes gained is a method of measuring a golfer's performance that changed how people think about golf. |
+pronoun | Eratosthenes measured the size of the Earth with remarkable accuracy using shadows. | which pronoun
+pronoun | With a design consultant present, a site supervisor will review the plans and inspect your yard. | earlier noun
 tense | While it is unknown if this question has ever been asked. | no main clause
 pronoun | The objective is for a team to score more goals than the other side. | only says what
 politeness | For example, people with Mathematics, Statistics, Biology, Physics, etc. represent a large part of the field. | not a command
@@ -143,7 +169,7 @@ tense | The court must decide the case~ | modal
 tense | The office opened its doors to the public ten years ago. | fixes the time
 tense | Your parcel arrives tomorrow at the address that you gave us. | fixes the time
 tense | They put the money back~ | same in both
-tense | Madison was the leading author of the Bill of Rights. | once did
+tense | Madison was the leading author of the Bill of Rights. | once happened
 tense | If you would like to speak with an agent, our team is available. | modal
 tense | I understand the frustration that you must be feeling about the delay. | modal
 tense | Knocking occurs when the fuel ignites too quickly, before the spark plug fires. | which verbs

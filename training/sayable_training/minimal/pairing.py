@@ -100,9 +100,14 @@ def _form_fault(text: str) -> str | None:
         return "it is not English"
     if text.endswith("?"):
         return "it is a question"
-    if not re.fullmatch(r"""[^\W_][^{}\[\]<>|*_#`\\]*[.!]["'”’)]?""", text) or text[:2].islower():
+    if not re.fullmatch(r"""[^\W_][^{}\[\]<>|*_#`\\]*[.!]["'”’)]?""", text) or text[:2].islower() or _is_cut(text):
         return "it is not a whole, plain sentence"
     return "it has a label or a colon" if re.search(r":\s|\s[-–—]\s", text) else None
+
+
+def _is_cut(text: str) -> bool:
+    """Whether it is a piece of a quotation or a bracket that holds several sentences."""
+    return text.count('"') % 2 == 1 or text.count("“") != text.count("”") or text.count("(") != text.count(")")
 
 
 def _length_fault(text: str) -> str | None:

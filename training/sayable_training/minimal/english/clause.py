@@ -99,8 +99,6 @@ def statement(sentence: Sentence) -> tuple[Clause, Token]:
 
 def _stands_alone(word: Token) -> bool:
     """Whether what opens a sentence is a main clause too, or something that the parser couldn't place."""
-    if word.dep_ == "ccomp" and ", so " in word.doc[word.right_edge.i : word.head.i].text:
-        return False
     if word.dep_ == "advcl" and Clause(word).is_command:
         return not children(word, "mark")
     if word.dep_ == "advcl" and Clause(word).is_statement:

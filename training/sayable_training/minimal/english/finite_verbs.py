@@ -1,5 +1,7 @@
 """Which words of a sentence carry a tense. Tags alone don't tell, as a plural present looks like an infinitive."""
 
+import itertools
+
 from sayable_training.minimal.english.clause import Clause, is_idiom
 from sayable_training.minimal.english.forms import Tense, can_be_a_noun, lemma_of, verb_lemmas
 from sayable_training.minimal.english.nouns import children
@@ -14,13 +16,13 @@ _OPENS_A_CLAUSE = ("before", "after", "until", "as", "since", "than", "once", "w
 def tense_of(word: Token) -> Tense | None:
     """Raises Doubt for a word that may carry one, since a verb left behind would spoil the sentence."""
     if word.pos_ not in ("VERB", "AUX"):
-        if may_be_a_verb(word):
+        if may_be_a_verb(word) or _opens_a_clause_with_no_verb(word):
             raise Doubt(_UNCLEAR)
         return None
     clause = Clause(word.head if word.dep_ in ("aux", "auxpass") else word)
     if word != clause.finite or word.tag_ in ("VBG", "MD") or _is_hyphenated(word):
         return None
-    if word.i and word.nbor(-1).text == "(" and word.tag_ != "VBN":
+    if word.dep_ != "ROOT" and word.tag_ in ("VB", "VBP") and _may_be_no_statement(word):
         raise Doubt(_UNCLEAR)
     if clause.subject is not None:
         return _with_own_subject(clause)
@@ -53,10 +55,28 @@ def _when_joined(clause: Clause) -> Tense | None:
     if tag == "VBN" and (first.verb.tag_ in ("VBN", "JJ") or first.verb.lemma_ == "be"):
         return None  # "is checked and signed"
     if tag == "VB" and first.verb.tag_ == "VB" and (shared is None or first.auxiliaries):
+        if clause.verb.lower_ in ("need", "want", "have", "hope", "wish", "require") and shared is None:
+            raise Doubt(_UNCLEAR)  # "you are unable to pay and need help"
         return None  # "to check and sign"
     if tag == "VB" and shared == "present" and first.finite.tag_ != "VBZ":
         return "present"
     raise Doubt(_UNCLEAR)
+
+
+def _may_be_no_statement(word: Token) -> bool:
+    """As in "(think Paris)", "the look and feel of" and "the transcription start sites"."""
+    before, after = word.doc[word.i - 1], word.doc[min(word.i + 1, len(word.doc) - 1)]
+    in_a_compound = word.tag_ == "VBP" and before.tag_ == "NN" and after.pos_ == "NOUN"
+    return before.text == "(" or in_a_compound or (before.pos_ == "CCONJ" and after.lower_ == "of")
+
+
+def _opens_a_clause_with_no_verb(word: Token) -> bool:
+    """Then its verb was taken for a noun, as in "if a dog's tail wags"."""
+    if word.lower_ not in ("if", "when", "because", "unless", "although", "whenever"):
+        return False
+    clause = list(itertools.takewhile(lambda each: each.text != ",", word.doc[word.i + 1 :]))
+    has_subject = bool(clause) and clause[0].pos_ in ("DET", "NOUN", "PRON", "PROPN") and clause[0].lower_ != "any"
+    return has_subject and not any(each.tag_ in ("VBZ", "VBP", "VBD", "MD") for each in clause)
 
 
 def _is_hyphenated(word: Token) -> bool:

@@ -57,6 +57,9 @@ TIMES = _set("""
     noon midnight today tomorrow yesterday time monday tuesday wednesday thursday friday saturday sunday january
     february march april may june july august september october november december am pm a.m. p.m. deadline end
 """)
+UNITS = _set(
+    "pound ounce gram kilogram kg ton lb inch foot meter metre centimeter cm mile kilometer km degree percent %"
+)
 # Nouns that tell how something is done: "in writing", "with care", "on your behalf".
 MANNERS = _set("""
     writing person detail full advance order accordance line care behalf basis request arrival time turn private public
@@ -70,7 +73,8 @@ STATIVE = _set("""
     want like love hate prefer wish hope need deserve become seem appear remain stay get let look sound feel taste smell
     belong depend matter owe possess know understand believe think guess mind doubt appreciate boast feature span total
     constitute represent concern await marry turn go come walk run live die sleep apologize apologise thank do
-    experience suffer undergo face exceed enjoy reach gain lose miss date say bet imagine enable
+    experience suffer undergo face exceed enjoy reach gain lose miss date say bet imagine enable sport
+    see find leave
 """)
 # A verb and its object that only mean something together.
 IDIOMS = {
@@ -82,8 +86,11 @@ IDIOMS = {
     "pay": _set("attention"),
     "catch": _set("fire cold"),
     "hold": _set("place"),
-    "weigh": _set("pound ounce gram kilogram kilo kg ton tonne lb"),
-    "measure": _set("inch foot meter metre centimeter centimetre mile kilometer kilometre cm"),
+    "serve": _set("purpose function role"),
+    "join": _set("force hand"),
+    "weigh": UNITS,
+    "measure": UNITS,
+    "use": _set("judgment judgement caution discretion"),
 }
 GIVING = _set("give send offer grant show tell pay charge award issue teach lend hand promise email mail deny")
 
@@ -100,18 +107,22 @@ VERBS_WITH = {
         ship explain provide offer grant award present pass move take connect link direct show credit post upload lend
         sell leave disclose convert limit expose introduce hand carry distribute recommend release escalate refund serve
     """),
-    "with": _set("provide share compare combine replace file discuss lodge fill mix connect treat help equip register"),
+    "with": _set("""
+        share compare combine replace file discuss lodge fill mix connect treat help equip register assist supply
+        present update confirm verify check cover associate protect secure sign open clean wash
+    """),
     "from": _set("protect remove prevent receive collect deduct buy withdraw separate stop obtain take recover borrow"),
     "for": _set("check charge thank use ask blame prepare search reimburse compensate sue keep hold review examine"),
     "on": _set("base put place spend impose serve post focus install store publish test run"),
     "in": _set(
-        "put place keep store hold deposit record enter file publish find install list include explain describe resolve"
+        "put place keep store hold deposit record enter file publish install list include explain describe resolve"
     ),
     "about": _set("tell ask inform notify contact warn advise remind educate teach question"),
     "against": _set("check protect compare weigh defend file bring"),
 }
 NOUNS_WITH = {
-    "to": _set("access damage answer solution approach change response right threat alternative key link amendment"),
+    "to": _set("access damage answer solution approach change response right threat alternative key link resistance"),
+    "at": _set("look glance chance attempt"),
     "with": _set("problem issue relationship contract agreement experience appointment meeting account dispute"),
     "from": _set("evidence statement letter message permission feedback consent approval testimony submission"),
     "for": _set("""
@@ -126,7 +137,8 @@ NOUNS_WITH = {
 }
 NOUNS_WITH_TO = _set("""
     right ability way opportunity option chance permission need time decision request effort attempt power authority
-    duty obligation freedom plan intention failure capacity potential reason desire place thing space flexibility
+    duty obligation freedom plan intention failure capacity potential reason desire place thing space flexibility motion
+    method channel
 """)
 
 # Deliberate acts, by the adverb that suits them.

@@ -4,40 +4,35 @@ import re
 
 from sayable_training.minimal.english import lexicon
 from sayable_training.minimal.english.clause import Clause, aspect, is_idiom, is_manner
-from sayable_training.minimal.english.finite_verbs import may_be_a_verb
 from sayable_training.minimal.english.forms import AS_OBJECT, AS_SUBJECT, Person, finite, inflected, lemma_of
-from sayable_training.minimal.english.nouns import can_act, children, is_joined, is_time, person_of
+from sayable_training.minimal.english.nouns import can_act, children, is_time, person_of
 from sayable_training.minimal.english.phrases import UNCLEAR, phrase_after
+from sayable_training.minimal.english.swapping import check_swap, check_tail, subject_phrase
 from sayable_training.minimal.english.text import inside, joined, words
 from sayable_training.minimal.rule import Doubt, Sentence, Skip, Token
-
-MOST_WORDS = 16  # in a phrase that moves
-_THIRD_PERSON = {"he", "him", "his", "she", "her", "it", "its", "they", "them", "their", "own", "other", "same"}
-_NEGATIVE = {"no", "not", "never", "none", "nobody", "nothing", "neither", "few", "rarely", "hardly", "seldom"}
-_QUANTIFIERS = {"any", "anything", "anyone", "all", "every", "each", "some", "many", "much", "both", "either", "or"}
-_TELLS_A_RESULT = ("allowing", "ensuring", "making", "giving", "creating", "including", "depending", "using")
-_FOCUS = {"only", "just", "even", "all", "both", "each", "simply", "merely", "mainly", "mostly", "primarily"}
 
 
 def to_passive(sentence: Sentence, clause: Clause, subject: Token) -> str:
     verb = clause.verb
     patient = _object(clause)
-    actor = _subject_phrase(clause, subject)
-    if subject.lower_ in ("this", "that", "one") or (subject.lower_ == "it" and not _is_deliberate(verb)):
+    actor = subject_phrase(clause, subject)
+    if subject.lower_ in ("it", "this", "that", "these", "those", "one"):
         raise Skip("the subject names no actor")
     if lemma_of(verb) == "take" and not can_act(subject):
         raise Skip("the verb is stative, or part of an idiom")
     phrase = sentence[patient.left_edge.i : patient.i + 1] if patient.dep_ == "dative" else phrase_after(verb, patient)
     particle = sentence[verb.i + 1 : phrase.start]
-    if any(word.dep_ != "prt" for word in particle):
+    if any(word.dep_ != "prt" for word in particle) or phrase[0].lower_ == "to":  # "charges up to 11 kW"
         raise Doubt(UNCLEAR)
-    _check_swap(clause, actor, phrase)
+    check_swap(clause, actor, phrase)
     end = phrase.end
     if patient.dep_ == "dative":  # the other object stays with the verb: "You are sent a code by us."
         end = phrase_after(verb, children(verb, "dobj")[0]).end
     elif end < len(sentence) - 1 and (sentence[end].dep_ == "prt" or _ends_with_adverb(sentence[end:])):
         end += 1
-    _check_tail(actor, sentence[end:])
+    elif end < len(sentence) and is_manner(sentence[end]) and sentence[end].lower_ != "directly":
+        raise Doubt("it is unclear where the adverb belongs")
+    check_tail(actor, sentence[end:])
     verbs = _passive_verbs(clause, sentence[actor.end : verb.i], _person(patient))
     moved = [_in_case(phrase, AS_SUBJECT), verbs, particle.text, sentence[phrase.end : end].text]
     return joined(sentence[: actor.start].text, *moved, "by", _in_case(actor, AS_OBJECT), sentence[end:].text)
@@ -46,21 +41,17 @@ def to_passive(sentence: Sentence, clause: Clause, subject: Token) -> str:
 def to_active(sentence: Sentence, clause: Clause, subject: Token) -> str:
     verb = clause.verb
     agent = _agent(clause)
-    patient, actor = _subject_phrase(clause, subject), phrase_after(verb, agent)
-    _check_swap(clause, patient, actor)
+    patient, actor = subject_phrase(clause, subject), phrase_after(verb, agent)
+    check_swap(clause, patient, actor)
     between, tail = sentence[verb.i + 1 : agent.head.i], sentence[actor.end :]
     if actor.start != agent.head.i + 1 or any(word.pos_ in ("VERB", "PUNCT", "CCONJ") for word in between):
         raise Doubt("it is unclear which verb the actor belongs to")
     if between and between[-1].pos_ == "ADP" and between[-1].dep_ != "prt":
         raise Doubt("a preposition has lost its object")
-    _check_tail(patient, sentence[between.start :] if between else tail)
+    check_tail(patient, sentence[between.start :] if between else tail)
     verbs = _active_verbs(clause, sentence[patient.end : verb.i], _person(agent))
     moved = [_in_case(actor, AS_SUBJECT), verbs, _in_case(patient, AS_OBJECT), between.text]
     return joined(sentence[: patient.start].text, *moved, tail.text)
-
-
-def _is_deliberate(verb: Token) -> bool:
-    return lemma_of(verb) in lexicon.ADVERB_FOR
 
 
 def _object(clause: Clause) -> Token:
@@ -75,7 +66,7 @@ def _object(clause: Clause) -> Token:
         raise Skip("it has joined verbs")
     if not objects:
         raise Skip("the verb is intransitive, or its object is a clause")
-    if is_time(objects[0]) or objects[0].like_num or objects[0].pos_ not in ("NOUN", "PROPN", "PRON"):
+    if not _is_a_party(objects[0]):
         raise Skip("the object is a time or an amount")
     if len(objects) > 1 or children(verb, "ccomp", "oprd", "acomp", "attr", "dep"):
         raise Doubt("more than an object follows the verb")
@@ -88,7 +79,7 @@ def _object(clause: Clause) -> Token:
 
 def _agent(clause: Clause) -> Token:
     agents = [noun for by in children(clause.verb, "agent") for noun in children(by, "pobj")]
-    if not agents or is_time(agents[0]) or agents[0].like_num or agents[0].pos_ not in ("NOUN", "PROPN", "PRON"):
+    if not agents or not _is_a_party(agents[0]):
         raise Skip("the passive names no actor")
     agent = agents[0]
     if agent.tag_ == "NN" and not children(agent, "det", "poss") and agent.lower_ not in lexicon.TEAMS:
@@ -100,59 +91,10 @@ def _agent(clause: Clause) -> Token:
     return agent
 
 
-def _subject_phrase(clause: Clause, subject: Token) -> Sentence:
-    document = subject.doc
-    phrase = document[subject.left_edge.i : subject.right_edge.i + 1]
-    opening, middle = document[: phrase.start], document[phrase.end : clause.verb.i]
-    if is_joined(subject):
-        raise Skip("it has joined subjects")
-    if subject.pos_ not in ("NOUN", "PROPN", "PRON") or subject.dep_ not in ("nsubj", "nsubjpass"):
-        raise Skip("the subject is not a noun")
-    if _FOCUS & set(words(middle)) or words(opening[-1:]) == ["only"]:
-        raise Skip("a word such as only would change its scope")
-    if any(word.dep_ not in ("aux", "auxpass", "neg", "advmod") for word in middle):
-        raise Doubt("it is unclear where the subject ends")
-    if opening and opening[-1].text != "," and opening[-1].pos_ not in ("ADV", "CCONJ"):
-        raise Doubt("it is unclear where the subject starts")
-    has_verb = any(word.tag_ in ("VBG", "VBN") and not Clause(word).auxiliaries for word in opening[:2])
-    if has_verb or (opening and opening[0].lower_ in ("as", "like", "unlike", "with") and opening[0].dep_ != "mark"):
-        raise Skip("its opening describes the subject")
-    return phrase
-
-
-def _check_swap(clause: Clause, first: Sentence, second: Sentence) -> None:
-    """Whether the two phrases can change places and still say the same."""
-    before, after = set(words(first)), set(words(second))
-    if any(len(p) > MOST_WORDS or any(w.is_punct and w.text not in "-," for w in p) for p in (first, second)):
-        raise Doubt("a phrase is too involved to move")
-    if "," in before or (is_joined(second.root) and any(word.tag_ == "PRP" for word in second)):
-        raise Doubt("a phrase is too involved to move")
-    is_negated = clause.is_negated or _NEGATIVE & set(words(first.doc[first.end : clause.verb.i]))
-    if before & (_NEGATIVE | {"only"}) or ((is_negated or after & _NEGATIVE) and (before | after) & _QUANTIFIERS):
-        raise Skip("a negation would change its scope")
-    if second.root.tag_ == "PRP" and after & set(words(first.doc[: first.start])) and first.doc[0].tag_ == "TO":
-        raise Skip("its opening describes the subject")  # "To help you, I will call you."
-    may_refer_back = len(second) > 1 and after & _THIRD_PERSON and not before & {"i", "we", "you"}
-    if may_refer_back or any(re.search(r"sel(f|ves)$", word.lower_) for word in first.doc[second.start :]):
-        raise Skip("a pronoun refers back to the subject")
-
-
-def _check_tail(moved: Sentence, tail: Sentence) -> None:
-    if len(tail) > 1 and any(word.pos_ in ("VERB", "AUX") and word.i > moved.root.i for word in moved):
-        raise Doubt("what follows would join the subject's own clause")
-    for word in tail[1:]:
-        if word.nbor(-1).pos_ == "CCONJ" and _may_lean_on_the_main_verb(word):
-            raise Doubt("a later part may share the subject or the verb")
-        if word.tag_ == "VBG" and word.nbor(-1).text == "," and word.lower_ not in _TELLS_A_RESULT:
-            raise Doubt("a participle may describe the subject")
-
-
-def _may_lean_on_the_main_verb(first: Token) -> bool:
-    """As after the links in "will help you or call you" and "tells one to buy and the other to sell"."""
-    if first.pos_ == "VERB":
-        return first.dep_ == "conj" and first.head.pos_ not in ("VERB", "AUX") and first.tag_ not in ("VBG", "VBN")
-    noun = first.head if first.dep_ in ("det", "poss") else first
-    return may_be_a_verb(first) or any(word.tag_ == "TO" for word in first.doc[noun.i + 1 : noun.i + 2])
+def _is_a_party(noun: Token) -> bool:
+    """Whether it can act or be acted on, as "by Friday" and "grew three inches" can't."""
+    is_amount = is_time(noun) or noun.like_num or noun.lemma_ in lexicon.UNITS
+    return noun.pos_ in ("NOUN", "PROPN", "PRON") and not is_amount
 
 
 def _ends_with_adverb(rest: Sentence) -> bool:

@@ -5,9 +5,8 @@ within a week" into "each claim within a week is reviewed", so the words themsel
 """
 
 from sayable_training.minimal.english import lexicon
-from sayable_training.minimal.english.finite_verbs import may_be_a_verb
 from sayable_training.minimal.english.forms import lemma_of, verb_lemmas
-from sayable_training.minimal.english.nouns import children, is_time
+from sayable_training.minimal.english.nouns import can_act, children, is_time
 from sayable_training.minimal.rule import Doubt, Sentence, Token
 
 UNCLEAR = "it is unclear where the object ends"
@@ -40,6 +39,8 @@ def _next_part(verb: Token, nouns: list[Token], word: Token) -> Token | None:
         if any(each.lemma_ in lexicon.NOUNS_WITH_TO for each in nouns):
             raise Doubt(UNCLEAR)
         return None
+    if rest[0].lower_ == noun.lower_:  # "line by line"
+        raise Doubt(UNCLEAR)
     if word.lower_ == "within" and noun.pos_ != "PRON" and not any(map(_is_a_limit, word.subtree)):
         raise Doubt(UNCLEAR)
     if word.lower_ in lexicon.ADVERBIAL or word.text == ";":
@@ -75,7 +76,9 @@ def _next_in_a_list(verb: Token, nouns: list[Token], link: Token) -> Token | Non
         # "prints a message and exits" may be parsed as two objects.
         is_bare = following == item and item.tag_ != nouns[-1].tag_ and bool(verb_lemmas(item.lower_))
         echoes_verb = is_bare and (item.tag_ == "NNS") == (verb.tag_ == "VBZ")
-        if item.pos_ not in _NOUNS or echoes_verb or may_be_a_verb(following):
+        # In "a pair of boots and a hat", the hat may or may not be a second object, which decides the verb's number.
+        is_open = item.head != nouns[0] and item.head.dep_ == "pobj" and following.lower_ in ("a", "an")
+        if item.pos_ not in _NOUNS or echoes_verb or is_open:
             raise Doubt(UNCLEAR)
         return item
     starts_a_clause = following.lower_ in lexicon.ADVERBIAL or following.tag_ in ("VBG", "CC", "TO")
@@ -91,13 +94,17 @@ def _next_in_a_list(verb: Token, nouns: list[Token], link: Token) -> Token | Non
 def _belongs_to_noun(verb: Token, nouns: list[Token], preposition: Token) -> bool:
     word, noun = preposition.lower_, nouns[-1]
     target = next(iter(children(preposition, "pobj")), None)
+    if word == "to" and noun.head.lower_ == "from":
+        raise Doubt(UNCLEAR)
+    if noun.tag_ == "PRP" or (word == "in" and children(preposition, "pcomp")):
+        return False
     if word in lexicon.ADNOMINAL:
         return True
-    if noun.pos_ == "PRON" or (word == "in" and children(preposition, "pcomp")):
-        return False
-    if target is not None and (is_time(target) or target.lemma_ in lexicon.MANNERS):
+    if target is not None and word != "about" and (is_time(target) or target.lemma_ in lexicon.MANNERS):
         return False
     suits_verb = lemma_of(verb) in lexicon.VERBS_WITH.get(word, ())
+    if word == "with" and lemma_of(verb) == "provide":  # only someone is provided with things
+        suits_verb = can_act(nouns[0])
     suits_noun = any(each.lemma_ in lexicon.NOUNS_WITH.get(word, ()) for each in nouns)
     if suits_verb or suits_noun:
         return suits_noun and (word == "for" or not suits_verb)  # "reviews your application for a loan"
@@ -105,7 +112,7 @@ def _belongs_to_noun(verb: Token, nouns: list[Token], preposition: Token) -> boo
         return False
     # From here on the parser decides, except where it is often wrong.
     is_definite = any(each.lower_ == "the" for each in noun.lefts)
-    if word in ("in", "with") and (is_definite or preposition.head != verb):
+    if word == "with" or (word == "in" and (is_definite or preposition.head != verb)):
         raise Doubt(UNCLEAR)
     return preposition.head != verb
 

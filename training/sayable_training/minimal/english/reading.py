@@ -19,7 +19,7 @@ _BATCH = 128
 def parse(texts: Sequence[str]) -> list[Sentence]:
     """Each text as one span. The parser may have found several sentences in it."""
     parser = load_parser()
-    parsed = [document[:] for document in parser.pipe(texts, batch_size=_BATCH)]
+    parsed = [_cause_first(document[:]) for document in parser.pipe(texts, batch_size=_BATCH)]
     guesses = [
         (place, word)
         for place, sentence in enumerate(parsed)
@@ -31,6 +31,16 @@ def parse(texts: Sequence[str]) -> list[Sentence]:
         if len(reading) == len(word.doc) and _is_main_verb(reading[word.i]):
             parsed[place] = _reworded(reading[:], word)
     return parsed
+
+
+def _cause_first(sentence: Sentence) -> Sentence:
+    """In "A, so B" the parser takes now one and now the other for the main clause. Both sides of a pair need A."""
+    for first in sentence:
+        second = first.head
+        if first.dep_ == "ccomp" and second.dep_ == "ROOT" and ", so " in sentence[first.i : second.i].text:
+            first.head, first.dep_ = first, "ROOT"
+            second.head, second.dep_ = first, "conj"
+    return sentence.doc[:]
 
 
 def _holds_together(sentence: Sentence) -> bool:

@@ -3,7 +3,7 @@
 from sayable_training.minimal.english import lexicon
 from sayable_training.minimal.english.clause import Clause, main_clause, statement
 from sayable_training.minimal.english.finite_verbs import may_be_a_verb
-from sayable_training.minimal.english.forms import finite, lemma_of
+from sayable_training.minimal.english.forms import finite, is_common_word, lemma_of
 from sayable_training.minimal.english.nouns import children, is_joined, is_person, is_time, person_of
 from sayable_training.minimal.english.text import capitalised, replaced
 from sayable_training.minimal.rule import Doubt, Rule, Sentence, Skip, Token
@@ -68,7 +68,12 @@ def _check(clause: Clause, subject: Token, phrase: Sentence) -> None:
         raise Skip("the verb only says what the subject is")  # "The reason is that ..."
     between = phrase.doc[phrase.end : clause.finite.i]
     before = phrase.doc[phrase.start - 1] if phrase.start else None
-    if any(word.pos_ != "ADV" for word in between) or any(word.is_punct and word.text != "-" for word in phrase):
+    runs_on = clause.finite.tag_ == "VBD" and clause.finite.nbor().lower_ in ("is", "was", "are", "were")
+    if (
+        runs_on
+        or any(word.pos_ != "ADV" for word in between)
+        or any(word.is_punct and word.text != "-" for word in phrase)
+    ):
         raise Doubt("it is unclear where the subject ends")
     if before is not None and before.text != "," and before.lower_ not in ("but", "and", "so", "then"):
         raise Doubt("it is unclear where the subject starts")
@@ -76,6 +81,8 @@ def _check(clause: Clause, subject: Token, phrase: Sentence) -> None:
 
 def _pronoun(subject: Token) -> str:
     names = {word.lower_ for word in (subject, *children(subject, "compound")) if word == subject or word.is_title}
+    if subject.i == 0 and subject.is_title and not is_common_word(subject.lower_):
+        raise Doubt("it is unclear which pronoun the subject takes")  # Eratosthenes is no plural
     if person_of(subject) == "plural" or subject.lower_ in lexicon.TEAMS:
         return "they"
     if names & (lexicon.MEN | lexicon.WOMEN) and (is_person(subject) or not children(subject, "det")):
@@ -96,7 +103,8 @@ def _check_references(pronoun: str, phrase: Sentence, sentence: Sentence) -> Non
             raise Skip("the same pronoun already stands for something else")
     is_plural = pronoun == "they"
     earlier = [word for word in others if word.i < phrase.start and word.pos_ == "NOUN" and not is_time(word)]
-    if phrase.start > _SHORT_OPENING and any((word.tag_ == "NNS") == is_plural for word in earlier):
+    fitting = [word for word in earlier if bool(word.tag_ == "NNS" or is_person(word)) == is_plural]
+    if phrase.start > _SHORT_OPENING and fitting:
         raise Skip("the pronoun would stand for an earlier noun")
     rivals = {form for rival in _other_pronouns(subject) - {pronoun} for form in _FORMS[rival]}
     if any(word.lower_ in rivals and not _has_nearer_noun(word, phrase) for word in others):

@@ -32,13 +32,13 @@ def detect(sentence: Sentence) -> bool | None:
 
 
 def transform(sentence: Sentence) -> str:
-    clause, subject = statement(sentence)
+    clause, _ = statement(sentence)
     if clause.tense is None:
         raise Skip("the main verb is a modal")
     if _FIXES_THE_TIME[clause.tense].search(sentence.text.lower()):
         raise Skip("a word in it fixes the time")
-    if clause.tense == "past" and subject.pos_ == "PROPN":
-        raise Skip("it tells what someone once did")  # the chosen side would be false
+    if clause.tense == "past" and any(word.pos_ == "PROPN" for word in sentence):
+        raise Skip("it tells what once happened to someone or something named")  # the chosen side would be false
     if any(word.is_quote and word.tag_ != "POS" for word in sentence):
         raise Skip("it holds a quotation")
     changes: dict[Token, str] = {}
