@@ -160,6 +160,16 @@ voice | If he is there, I will drag him back to the base." | not a whole
 pronoun | Strokes gained is a method of measuring a golfer's performance that changed how people think about golf. |
 pronoun | Eratosthenes measured the size of the Earth with remarkable accuracy using shadows. | which pronoun
 pronoun | With a design consultant present, a site supervisor will review the plans and inspect your yard. | earlier noun
+voice | So if your puppy is 2 months old, they can hold it for about two hours. | idiom
+adverb | So if your puppy is 2 months old, they can hold it for about two hours. | idiom
+adverb | You can definitely report any problems you're facing with online payment. | two adverbs
+voice | Evolution likely shaped tendencies towards belief, but individual experiences vary greatly. | where the object ends
+voice | Solar panels convert the radiant energy from sunlight into electric energy in the form of direct current. | where the object ends
+voice | In addition to winning in 1983, the team also won the cup on home soil. | opening
+voice | Together, we've built a small community in the ruins of an old factory. | opening
+voice | This quiz encourages a full understanding of marketing while providing practical insights. |
+pronoun | The quarterback has a helmet that is specific to his position on the field. | another pronoun
+tense | Most important steps are around managing moisture while protein cooks. | which verbs
 tense | While it is unknown if this question has ever been asked. | no main clause
 pronoun | The objective is for a team to score more goals than the other side. | only says what
 politeness | For example, people with Mathematics, Statistics, Biology, Physics, etc. represent a large part of the field. | not a command

@@ -72,7 +72,7 @@ def _may_be_no_statement(word: Token) -> bool:
 
 def _opens_a_clause_with_no_verb(word: Token) -> bool:
     """Then its verb was taken for a noun, as in "if a dog's tail wags"."""
-    if word.lower_ not in ("if", "when", "because", "unless", "although", "whenever"):
+    if word.lower_ not in ("if", "when", "while", "because", "unless", "although", "whenever"):
         return False
     clause = list(itertools.takewhile(lambda each: each.text != ",", word.doc[word.i + 1 :]))
     has_subject = bool(clause) and clause[0].pos_ in ("DET", "NOUN", "PRON", "PROPN") and clause[0].lower_ != "any"

@@ -29,6 +29,10 @@ PERSONS = _set("""
     speaker specialist spouse student subscriber supervisor surgeon surveyor suspect taxpayer teacher technician
     teenager teller tenant therapist toddler tourist trainer traveler traveller trustee tutor underwriter user vendor
     vet veterinarian victim visitor volunteer voter waiter witness worker writer
+    goalie goalkeeper keeper stranger thief priest monk pope poet hero spy umpire soldier
+    colonel sergeant lieutenant chief aide ally enemy bride groom fiance infant newborn youth teen guy fan critic rookie
+    celebrity deputy delegate diplomat envoy graduate addict convict inmate orphan paramedic medic midwife nanny maid
+    jockey pupil protagonist villain astronaut alien attendee nominee rival sponsor steward
 """)
 # Groups and machines that act, and that are "it".
 BODIES = _set("""
@@ -85,7 +89,7 @@ IDIOMS = {
     "keep": _set("track eye pace"),
     "pay": _set("attention"),
     "catch": _set("fire cold"),
-    "hold": _set("place"),
+    "hold": _set("place it"),
     "serve": _set("purpose function role"),
     "join": _set("force hand"),
     "weigh": UNITS,
@@ -111,8 +115,14 @@ VERBS_WITH = {
         share compare combine replace file discuss lodge fill mix connect treat help equip register assist supply
         present update confirm verify check cover associate protect secure sign open clean wash
     """),
-    "from": _set("protect remove prevent receive collect deduct buy withdraw separate stop obtain take recover borrow"),
-    "for": _set("check charge thank use ask blame prepare search reimburse compensate sue keep hold review examine"),
+    "from": _set("""
+        request hear protect remove prevent receive collect deduct buy withdraw
+        separate stop obtain take recover borrow
+    """),
+    "for": _set("""
+        inspect cover pay screen scan test monitor check charge thank use ask blame
+        prepare search reimburse compensate sue keep hold review examine
+    """),
     "on": _set("base put place spend impose serve post focus install store publish test run"),
     "in": _set(
         "put place keep store hold deposit record enter file publish install list include explain describe resolve"

@@ -114,7 +114,12 @@ def _belongs_to_noun(verb: Token, nouns: list[Token], preposition: Token) -> boo
     is_definite = any(each.lower_ == "the" for each in noun.lefts)
     if word == "with" or (word == "in" and (is_definite or preposition.head != verb)):
         raise Doubt(UNCLEAR)
-    return preposition.head != verb
+    if preposition.head != verb:
+        return True
+    is_specific = target is not None and (target.pos_ == "PROPN" or can_act(target) or children(target, "poss"))
+    if word in ("in", "on") or is_specific:
+        return False
+    raise Doubt(UNCLEAR)
 
 
 def _end_of_clause(verb: Token) -> Token:

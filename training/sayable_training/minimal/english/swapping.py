@@ -16,6 +16,7 @@ _NEGATIVE = {"no", "not", "never", "none", "nobody", "nothing", "neither", "few"
 _QUANTIFIERS = {"any", "anything", "anyone", "all", "every", "each", "some", "many", "much", "both", "either", "or"}
 _FOCUS = {"only", "just", "even", "all", "both", "each", "simply", "merely", "mainly", "mostly", "primarily"}
 _TELLS_A_RESULT = ("allowing", "ensuring", "making", "giving", "creating", "including", "depending", "using")
+_OPENS_A_DESCRIPTION = ("as", "like", "unlike", "with", "while", "though", "although", "together")
 _DANGLES = "its opening describes the subject"
 
 
@@ -43,9 +44,9 @@ def _describes_the_subject(opening: Sentence) -> bool:
     """As "Upon landing," and "As a member," do."""
     if any(word.dep_ in ("nsubj", "nsubjpass") and word.head.dep_ != "relcl" for word in opening):
         return False
-    participles = [word for word in opening[:2] if word.tag_ == "VBN" or word.lower_.endswith("ing")]
+    participles = [word for word in opening[:4] if word.tag_ == "VBN" or word.lower_.endswith("ing")]
     is_participle = any(word.lower_ not in lexicon.ADVERBIAL for word in participles)
-    return is_participle or opening[0].lower_ in ("as", "like", "unlike", "with", "while", "though", "although")
+    return is_participle or opening[0].lower_ in _OPENS_A_DESCRIPTION
 
 
 def check_swap(clause: Clause, first: Sentence, second: Sentence) -> None:
@@ -89,6 +90,6 @@ def check_tail(moved: Sentence, tail: Sentence) -> None:
     if len(tail) > 1 and any(word.pos_ in ("VERB", "AUX") and word.i > moved.root.i for word in moved):
         raise Doubt("what follows would join the subject's own clause")
     rest = [word for word in tail if word.pos_ != "ADV"]
-    for comma, word in itertools.pairwise(rest):
-        if comma.text == "," and word.tag_ == "VBG" and word.lower_ not in _TELLS_A_RESULT:
+    for before, word in itertools.pairwise(rest):
+        if before.lower_ in (",", "while") and word.tag_ == "VBG" and word.lower_ not in _TELLS_A_RESULT:
             raise Doubt("a participle may describe the subject")

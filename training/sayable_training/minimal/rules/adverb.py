@@ -41,6 +41,8 @@ def transform(sentence: Sentence) -> str:
         raise Doubt("no adverb is known to suit the verb")
     if clause.subject is not None and not _acts(clause, sentence):
         raise Skip("the subject is not a person or a body that acts")
+    if verb.i and verb.nbor(-1).lower_.endswith("ly") and verb.nbor(-1).pos_ == "ADV":
+        raise Doubt("two adverbs would meet")
     if verb.i and not verb.nbor(-1).whitespace_:
         raise Doubt("the verb is part of a longer word")
     return joined(sentence[: verb.i].text, suited, inside(sentence[verb.i :]))

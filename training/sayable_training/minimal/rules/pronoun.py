@@ -119,7 +119,7 @@ def _other_pronouns(subject: Token) -> set[str]:
         return set()
     if subject.lemma_.lower() in lexicon.BODIES | lexicon.TEAMS:
         return {"it", "they"}
-    return {"he", "she", "they"} if is_person(subject) else set()
+    return {"he", "she", "they"} if is_person(subject) else {"he", "she"}  # it may be a person that the lists lack
 
 
 def _has_nearer_noun(pronoun: Token, phrase: Sentence) -> bool:
