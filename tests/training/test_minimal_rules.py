@@ -170,6 +170,11 @@ voice | Together, we've built a small community in the ruins of an old factory. 
 voice | This quiz encourages a full understanding of marketing while providing practical insights. |
 pronoun | The quarterback has a helmet that is specific to his position on the field. | another pronoun
 tense | Most important steps are around managing moisture while protein cooks. | which verbs
+voice | For example, a dark surface will absorb more sunlight than a light surface. | where the object ends
+voice | India is also surrounded by the Bay of Bengal, the Arabian Sea, and the Indian Ocean. | where the object ends
+adverb | As the child turns nine, they should be entering 4th or 5th grade. | idiom
+adverb | When these nutrients are broken down, they release energy in the form of ATP. | no adverb
+politeness | Please confirm, picking up a standard car at the depot on March 3rd at 6 pm. | may not be
 tense | While it is unknown if this question has ever been asked. | no main clause
 pronoun | The objective is for a team to score more goals than the other side. | only says what
 politeness | For example, people with Mathematics, Statistics, Biology, Physics, etc. represent a large part of the field. | not a command

@@ -89,6 +89,7 @@ IDIOMS = {
     "keep": _set("track eye pace"),
     "pay": _set("attention"),
     "catch": _set("fire cold"),
+    "enter": _set("grade school age market phase era"),
     "hold": _set("place it"),
     "serve": _set("purpose function role"),
     "join": _set("force hand"),
@@ -184,7 +185,7 @@ ACTS = {
     "duly": _set("""
         send forward issue provide pay grant approve reject award acknowledge contact email mail post publish
         reimburse compensate appoint accept charge renew supply refuse deny uphold order impose waive
-        call tell ask announce release extend withdraw suspend authorize authorise certify book reserve bill
+        call tell ask announce extend withdraw suspend authorize authorise certify book reserve bill
     """),
 }
 ADVERB_FOR = {verb: adverb for adverb, verbs in ACTS.items() for verb in verbs}

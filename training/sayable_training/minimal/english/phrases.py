@@ -39,7 +39,7 @@ def _next_part(verb: Token, nouns: list[Token], word: Token) -> Token | None:
         if any(each.lemma_ in lexicon.NOUNS_WITH_TO for each in nouns):
             raise Doubt(UNCLEAR)
         return None
-    if rest[0].lower_ == noun.lower_:  # "line by line"
+    if rest[0].lower_ == noun.lower_ or word.lower_ == "than":  # "line by line", "more light than"
         raise Doubt(UNCLEAR)
     if word.lower_ == "within" and noun.pos_ != "PRON" and not any(map(_is_a_limit, word.subtree)):
         raise Doubt(UNCLEAR)
@@ -77,7 +77,9 @@ def _next_in_a_list(verb: Token, nouns: list[Token], link: Token) -> Token | Non
         is_bare = following == item and item.tag_ != nouns[-1].tag_ and bool(verb_lemmas(item.lower_))
         echoes_verb = is_bare and (item.tag_ == "NNS") == (verb.tag_ == "VBZ")
         # In "a pair of boots and a hat", the hat may or may not be a second object, which decides the verb's number.
-        is_open = item.head != nouns[0] and item.head.dep_ == "pobj" and following.lower_ in ("a", "an")
+        is_open = (
+            item.head != nouns[0] and item.head.dep_ == "pobj" and following.pos_ == "DET" and nouns[0].tag_ != "NNS"
+        )
         if item.pos_ not in _NOUNS or echoes_verb or is_open:
             raise Doubt(UNCLEAR)
         return item

@@ -30,6 +30,8 @@ def transform(sentence: Sentence) -> str:
     if clause is None or detect(sentence) is None:
         raise Skip("it is not a command")
     start = clause.finite.i
+    if clause.verb.nbor().text == ",":
+        raise Doubt("it may not be a command")
     if markers := [word for word in sentence if word.lower_ in MARKERS]:
         marker = markers[0]
         if len(markers) > 1 or marker.i > start:
