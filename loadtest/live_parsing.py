@@ -7,12 +7,12 @@ import argparse
 import asyncio
 import re
 import statistics
-import sys
 import urllib.request
 from contextlib import ExitStack
+from pathlib import Path
 
 from loadtest.gateway_cost import Contender, compare
-from loadtest.processes import running, sayable
+from loadtest.processes import paced_engine, sayable
 
 # Two gateways with parsing off show how far figures differ by chance.
 SHARES = {"off": "0", "off, again": "0", "a tenth of replies": "0.1", "every reply": "1"}
@@ -26,19 +26,13 @@ def _count(url: str, name: str) -> int:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--replies", help="JSON Lines with a `text` field (default: three samples)")
+    parser.add_argument("--replies", type=Path, help="JSON Lines with a `text` field (default: three samples)")
     parser.add_argument("--streams", type=int, default=32)
     parser.add_argument("--turns", type=int, default=2, help="requests on each stream in a round")
     parser.add_argument("--rounds", type=int, default=5)
     args = parser.parse_args()
     with ExitStack() as stack:
-        command = [
-            sys.executable,
-            "-m",
-            "loadtest.paced_engine",
-            *(["--replies", args.replies] if args.replies else []),
-        ]
-        engine = stack.enter_context(running(command, "/health"))
+        engine = stack.enter_context(paced_engine(args.replies))
         contenders = [
             Contender(name, stack.enter_context(sayable("--upstream", engine.url, "--parse-share", share)))
             for name, share in SHARES.items()

@@ -128,7 +128,7 @@ voice | As a member, you can cancel the order~ | opening
 voice | To give you the right answer, I ask you for your order number. | opening
 voice | Use compressed air to blow the dirt out of the vents. | command
 voice | Camels use the fat in their humps to survive long journeys. | where the object ends
-voice | He led the team to five finals, winning two of them. | participle
+voice | He led the team to five finals, winning two of them. |
 voice | Mechanical watches are not powered by batteries within the individual compartments. | where the object ends
 voice | You then put your bishop in the square that the pawn used to be in. | both tenses
 voice | They will then provide you with a solution or contact you for additional information. | verb
@@ -171,7 +171,7 @@ voice | This quiz encourages a full understanding of marketing while providing p
 pronoun | The quarterback has a helmet that is specific to his position on the field. | another pronoun
 tense | Most important steps are around managing moisture while protein cooks. | which verbs
 voice | For example, a dark surface will absorb more sunlight than a light surface. | where the object ends
-voice | India is also surrounded by the Bay of Bengal, the Arabian Sea, and the Indian Ocean. | where the object ends
+voice | India is also surrounded by the Bay of Bengal, the Atlantic Ocean, and the Indian Ocean. | where the object ends
 adverb | As the child turns nine, they should be entering 4th or 5th grade. | idiom
 adverb | When these nutrients are broken down, they release energy in the form of ATP. | no adverb
 politeness | Please confirm, picking up a standard car at the depot on March 3rd at 6 pm. | may not be

@@ -70,7 +70,10 @@ def make_pairs(texts: Sequence[str], rules: Sequence[Rule]) -> list[list[Result]
 def _other_side(rule: Rule, sentence: Sentence) -> str:
     if len(list(sentence.doc.sents)) > 1:
         raise Doubt("the parser reads it as several sentences")
-    other = rule.transform(sentence)
+    try:
+        other = rule.transform(sentence)
+    except IndexError:  # a rule looked at the word after the last, as where "etc." ends a sentence
+        raise Doubt("it ends where its parse leads one to expect more") from None
     if fault := _length_fault(other):
         raise Skip(fault.replace("it has", "the other side would have"))
     return other

@@ -98,9 +98,8 @@ def _is_a_party(noun: Token) -> bool:
 
 
 def _ends_with_adverb(rest: Sentence) -> bool:
-    return (
-        is_manner(rest[0]) and (rest[1].is_punct or rest[1].lower_ in lexicon.ADVERBIAL) and rest[0].head.i < rest.start
-    )
+    stands_alone = rest[1].is_punct or rest[1].lower_ in lexicon.ADVERBIAL
+    return is_manner(rest[0]) and stands_alone and rest[0].head.i < rest.start
 
 
 def _person(noun: Token) -> Person:

@@ -54,9 +54,7 @@ def _next_part(verb: Token, nouns: list[Token], word: Token) -> Token | None:
         return _end_of_clause(clause[0])
     elif word.like_num and word.head == noun:
         return word
-    elif (word.pos_ == "ADV" and word.lower_ not in ("next", "close", "as")) or any(
-        is_time(each) and each.dep_ == "npadvmod" for each in (word, word.head)
-    ):
+    elif _tells_how_or_when(word):
         return None
     else:
         raise Doubt(UNCLEAR)
@@ -64,6 +62,11 @@ def _next_part(verb: Token, nouns: list[Token], word: Token) -> Token | None:
     if not objects or objects[0].pos_ not in _NOUNS:
         raise Doubt(UNCLEAR)
     return objects[0]
+
+
+def _tells_how_or_when(word: Token) -> bool:
+    is_adverb = word.pos_ == "ADV" and word.lower_ not in ("next", "close", "as")
+    return is_adverb or any(is_time(each) and each.dep_ == "npadvmod" for each in (word, word.head))
 
 
 def _is_a_limit(word: Token) -> bool:
@@ -77,9 +80,8 @@ def _next_in_a_list(verb: Token, nouns: list[Token], link: Token) -> Token | Non
         is_bare = following == item and item.tag_ != nouns[-1].tag_ and bool(verb_lemmas(item.lower_))
         echoes_verb = is_bare and (item.tag_ == "NNS") == (verb.tag_ == "VBZ")
         # In "a pair of boots and a hat", the hat may or may not be a second object, which decides the verb's number.
-        is_open = (
-            item.head != nouns[0] and item.head.dep_ == "pobj" and following.pos_ == "DET" and nouns[0].tag_ != "NNS"
-        )
+        is_inner = item.head != nouns[0] and item.head.dep_ == "pobj"
+        is_open = is_inner and following.pos_ == "DET" and nouns[0].tag_ != "NNS"
         if item.pos_ not in _NOUNS or echoes_verb or is_open:
             raise Doubt(UNCLEAR)
         return item
