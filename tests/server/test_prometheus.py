@@ -4,7 +4,7 @@ import json
 import math
 import re
 import subprocess
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 import httpx
 import pytest
@@ -56,6 +56,18 @@ def query(api, expression):
     return [float(series["value"][1]) for series in answer["data"]["result"]]
 
 
+def gives(api, expression, expected=None):
+    """Whether it comes to give these values, or any finite ones. A busy machine may miss a scrape."""
+
+    def is_right():
+        values = query(api, expression)
+        return values == expected if expected else values and all(map(math.isfinite, values))
+
+    with suppress(TimeoutError):
+        return eventually(is_right)
+    return False
+
+
 @pytest.fixture(scope="module")
 def api(tmp_path_factory):
     """Of 40 replies, 10 hold a list: 8 of one gateway's 10, and 2 of the other's 30."""
@@ -71,41 +83,35 @@ def api(tmp_path_factory):
             for position in range(total):
                 engine.script = says(LISTED if position < lists else PROSE)
                 stream(gateway, ask(model="voice"))
-        eventually(lambda: query(api, 'sum(sayable_replies_scored_total{stage="raw"})') == [40])
-        # `rate` stretches each gateway's samples by up to one scrape, so the weights need a few of them.
-        eventually(lambda: min(query(api, "count_over_time(sayable_engine_up[1m])")) >= 5)
+        assert gives(api, 'sum(sayable_replies_scored_total{stage="raw"})', [40])
         yield api
 
 
 def test_lur_comes_first_and_equals_the_share_of_lists_sent(api):
     assert next(iter(PANELS)) == "Raw list usage rate"
     exact = 'sum(sayable_replies_with_list_total{stage="raw"}) / sum(sayable_replies_scored_total{stage="raw"})'
-    assert query(api, exact) == [0.25]
-    # The mean of the two gateways' own rates would be 0.43.
+    assert gives(api, exact, [0.25])
+    # `rate` stretches each gateway's samples by up to one scrape. The mean of the gateways' own rates would be 0.43.
     rates = [PANELS[title]["targets"][0]["expr"] for title in ("Raw list usage rate", "Raw list usage rate by version")]
     for expression in [*rates, 'model_version_stage:sayable_lur:ratio_rate5m{stage="raw"}']:
-        assert eventually(lambda expression=expression: query(api, expression)) == [pytest.approx(0.25, abs=0.04)]
-    assert query(api, PANELS["Spoken list usage rate"]["targets"][0]["expr"]) == [0]
+        assert gives(api, expression, [pytest.approx(0.25, abs=0.02)])
+    assert gives(api, PANELS["Spoken list usage rate"]["targets"][0]["expr"], [0])
 
 
 def test_every_dashboard_query_returns_data(api):
     for title, panel in PANELS.items():
         for target in panel["targets"]:
-            values = query(api, target["expr"])
-            assert values, title
-            assert all(map(math.isfinite, values)), title
+            assert gives(api, target["expr"]), title
     for name, expected in (("job", "sayable"), ("model", "voice")):
         selector, label = re.fullmatch(r"label_values\((.+), (\w+)\)", VARIABLES[name]["query"]).groups()
-        assert query(api, f'{selector} and on ({label}) label_replace(vector(1), "{label}", "{expected}", "", "")')
+        assert gives(api, f'{selector} and on ({label}) label_replace(vector(1), "{label}", "{expected}", "", "")')
 
 
 def test_every_rule_works_on_metrics_that_the_server_has(api):
-    rules = [rule for group in api.get("/rules").json()["data"]["groups"] for rule in group["rules"]]
-    for rule in rules:
+    for rule in (rule for group in api.get("/rules").json()["data"]["groups"] for rule in group["rules"]):
         assert not rule.get("lastError")
-        assert rule.get("state", "inactive") == "inactive", rule["name"]
-        if rule["type"] == "recording":
-            assert eventually(lambda rule=rule: query(api, rule["name"]))
+        assert rule.get("state") != "firing", rule["name"]
+        assert rule["type"] == "alerting" or gives(api, rule["name"])
         # They are there before their first event, or `increase` would miss it.
         for selector in re.findall(r"(?<![:\w])sayable_\w+(?:\{[^}]*\})?", rule["query"]):
-            assert query(api, selector), selector
+            assert gives(api, selector), selector

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 from tests.support.calls import ask, choices, open_call, post, read_until, stream, text_of, version_for
-from tests.support.fake_engine import BREAK, DONE, FakeEngine, as_event, chunk
+from tests.support.fake_engine import BREAK, DONE, FakeEngine, as_event, chunk, plain, says
 from tests.support.servers import eventually, serve
 
 NEVER = threading.Event()
@@ -79,8 +79,9 @@ def test_new_calls_go_by_load_and_past_the_limit_get_a_429(server, replicas):
         {"script": [BREAK]},
         {"script": [ROLE | {"id": "first"}, chunk("<think>Held") | {"id": "first"}, b"data: {", BREAK]},
         {"script": [ROLE, {"error": {"message": "out of memory", "code": 500}}]},
+        {"script": says("", finish="abort")},
     ],
-    ids=["500", "429", "nothing", "held text", "error event"],
+    ids=["500", "429", "nothing", "held text", "error event", "draining"],
 )
 def test_a_request_that_fails_before_its_text_moves_to_the_other_replica(server, replicas, fault):
     home, other = home_of(server, replicas, ask())
@@ -101,6 +102,14 @@ def test_a_request_that_has_had_output_is_not_answered_twice(server, replicas, o
     home.script = [ROLE, output, BREAK]
     assert stream(server, ask())[-1]["error"]["code"] == "engine_error"
     assert other.requests == []
+
+
+def test_a_plain_request_that_a_draining_replica_aborts_moves_too(server, replicas):
+    home, _ = home_of(server, replicas, ask())
+    moved = server.metric("sayable_failovers_total")
+    home.response = 200, plain({"content": ""}, finish="abort")
+    assert post(server, ask()).json()["choices"][0]["message"]["content"] == "fake/model"
+    assert server.metric("sayable_failovers_total") == moved + 1
 
 
 def test_a_wrong_request_is_not_tried_again(server, replicas):

@@ -1,6 +1,6 @@
 """Turns the engine's event stream into the caller's. Bytes in, bytes out, and no I/O: this runs for every token."""
 
-from sayable_server.chat.reply import Completion, Reply, calls_tool
+from sayable_server.chat.reply import Completion, Reply, calls_tool, finish_reason_of
 from sayable_server.chat.template import Template
 from sayable_server.engine.failures import broken_reply, reported
 from sayable_server.errors import ApiError
@@ -129,7 +129,7 @@ class Relay:
         delta = choice.get("delta") or {}
         text = delta.get("content")
         pieces = reply.feed(text) if text else []
-        finish_reason = choice.get("finish_reason")
+        finish_reason = finish_reason_of(choice)
         if index in self._introduced:
             delta.pop("role", None)  # Clients join the deltas, and would make it "assistantassistant".
         if finish_reason or choice.get("logprobs") or any(map(delta.get, delta.keys() - {"content", "role"})):

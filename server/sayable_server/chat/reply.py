@@ -6,6 +6,7 @@ from time import perf_counter
 from starlette.datastructures import Headers
 
 import sayable
+from sayable_server.engine.failures import unavailable
 from sayable_server.errors import ApiError
 from sayable_server.wire import Json
 
@@ -141,12 +142,20 @@ class Completion:
             if message.get("content"):
                 message["content"] = "".join(reply.feed(message["content"]) + reply.flush())
             reply.called_tool = calls_tool(message)
-            reply.finish_reason = choice.get("finish_reason") or "stop"
+            reply.finish_reason = finish_reason_of(choice) or "stop"
             if self.style.details:
                 choice["sayable"] = reply.details()
         self.usage = response.get("usage")
         response["model"] = self.model
         return response
+
+
+def finish_reason_of(choice: Json) -> str | None:
+    """While vLLM drains, it answers new requests with 200 and no text. A caller would hear that as silence."""
+    reason: str | None = choice.get("finish_reason")
+    if reason == "abort":
+        raise unavailable("gave up on the reply, as it does when it shuts down")
+    return reason
 
 
 def calls_tool(message: Json) -> bool:
