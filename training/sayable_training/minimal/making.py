@@ -62,12 +62,12 @@ def make(
 
 
 def _row_fault(example: Example) -> str | None:
-    texts = [example.question, example.reference or example.question]
-    if len(texts[1]) > MOST_CHARACTERS or len(texts[0]) > MOST_CHARACTERS:
+    text = example.reference or example.question
+    if max(len(text), len(example.question)) > MOST_CHARACTERS:
         return "very long"
-    if not any(map(str.isalpha, texts[1])):
+    if not any(map(str.isalnum, text)):
         return "empty"
-    return "not English" if englishness(texts[1]) < 0 else None
+    return "not English" if englishness(text) < 0 else None
 
 
 def _from_completions(examples: Sequence[Example], rules: Sequence[Rule], made: Made) -> None:

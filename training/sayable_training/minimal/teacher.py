@@ -19,6 +19,7 @@ QUESTIONS = (
     "I forgot my password",
 )
 _TURNS_SHOWN = 3
+_MOST_CONTEXT = 2000  # characters of the system prompt, and of each earlier turn
 _TEMPERATURE = 0.3
 
 
@@ -71,7 +72,7 @@ def _request(rule: Rule, example: Example, failure: Failure | None) -> list[Mess
         ]
     *earlier, last = [turn for turn in example.prompt if turn["role"] != "system"][-_TURNS_SHOWN:]
     facts = [turn["content"] for turn in example.prompt if turn["role"] == "system"]
-    context = [*facts, *(f"({turn['role']}: {turn['content']})" for turn in earlier)]
+    context = [text[:_MOST_CONTEXT] for text in (*facts, *(f"({t['role']}: {t['content']})" for t in earlier))]
     cue = rule.request
     if failure:
         opening = rule.openings[(failure.tries - 1) % len(rule.openings)] if rule.openings else None

@@ -49,11 +49,13 @@ class MinimalDpo(Dpo):
             chosen = self.mix(self.set_aside(job.examples).train)
             runs[BASELINE] = _once(self._sft(runs[DPO]).run, job, BASELINE, chosen)
         for rule in _by_rule(job.examples) if self.ablation else ():
-            others = [example for example in job.examples if example.rule != rule]
-            runs[f"without {rule}"] = _once(super().run, job, f"without {rule}", others)
+            if others := [example for example in job.examples if example.rule != rule]:
+                runs[f"without {rule}"] = _once(super().run, job, f"without {rule}", others)
         if processes.is_first():
             shutil.copytree(_folder(job.folder, DPO) / ADAPTER, job.folder / ADAPTER, dirs_exist_ok=True)
         tests = [example for example in job.held_out if example.rule]
+        if not tests:
+            say(f"{job.name}: the held-out data gave no pair, so accuracy can't be measured. Raise held_out.")
         if not (tests and processes.is_first()):
             return runs[DPO]
         adapters = {name: _folder(job.folder, name) / ADAPTER for name in runs}
