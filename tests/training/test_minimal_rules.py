@@ -175,6 +175,7 @@ voice | India is also surrounded by the Bay of Bengal, the Atlantic Ocean, and t
 adverb | As the child turns nine, they should be entering 4th or 5th grade. | idiom
 adverb | When these nutrients are broken down, they release energy in the form of ATP. | no adverb
 politeness | Please confirm, picking up a standard car at the depot on March 3rd at 6 pm. | may not be
+tense | Mahakama hupitia kila ombi ndani ya siku kumi baada ya kikao cha kwanza. | not English
 tense | While it is unknown if this question has ever been asked. | no main clause
 pronoun | The objective is for a team to score more goals than the other side. | only says what
 politeness | For example, people with Mathematics, Statistics, Biology, Physics, etc. represent a large part of the field. | not a command

@@ -6,9 +6,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from sayable.grammar import load_parser
-from sayable.language import englishness
 from sayable_training.data import Example, stable_order
-from sayable_training.minimal.pairing import Pair, first_pairs
+from sayable_training.minimal.pairing import Pair, first_pairs, may_be_english
 from sayable_training.minimal.rule import Rule
 from sayable_training.minimal.tally import Tally
 from sayable_training.minimal.teacher import MAX_TOKENS, TRIES, write_pairs
@@ -67,7 +66,7 @@ def _row_fault(example: Example) -> str | None:
         return "very long"
     if not any(map(str.isalnum, text)):
         return "empty"
-    return "not English" if englishness(text) < 0 else None
+    return None if may_be_english(text) else "not English"
 
 
 def _from_completions(examples: Sequence[Example], rules: Sequence[Rule], made: Made) -> None:

@@ -96,10 +96,15 @@ def validated(rule: Rule, one: Sentence, other: Sentence) -> Result:
     return Pair(sides[True].text, sides[False].text)
 
 
+def may_be_english(text: str) -> bool:
+    """A few words may say nothing of their language, but ten words of English always show it."""
+    return englishness(text) >= (len(text.split()) >= FEWEST_WORDS)
+
+
 def _form_fault(text: str) -> str | None:
     if fault := _length_fault(text):
         return fault
-    if englishness(text) < 0:
+    if not may_be_english(text):
         return "it is not English"
     if text.endswith("?"):
         return "it is a question"
