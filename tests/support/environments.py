@@ -58,9 +58,10 @@ def build_vllm():
 
 
 def build_frameworks():
-    """The examples' own requirements, which pin LiveKit Agents and Pipecat."""
+    """The examples' own requirements, which pin LiveKit Agents and Pipecat, less what only audio and tracing need."""
     lines = (ROOT / "examples" / "requirements.txt").read_text().splitlines()
-    build(FRAMEWORKS, [line for line in lines if not line.startswith("#")])
+    unused = ["grpcio", "numba", "onnxruntime", "resampy"]
+    build(FRAMEWORKS, [line for line in lines if not line.startswith("#")], leave_out=unused)
 
 
 if __name__ == "__main__":

@@ -41,12 +41,13 @@ function tiles(total) {
     el("section.card", el("h2", title), el(`strong.${tone}`, value), el("p.muted", note));
   const spokenTone = total.replies ? (total.spoken_lur ? "bad" : "good") : "";
   const slowest = total.first_sentence_p95 === null ? "" : `. 95% within ${duration(total.first_sentence_p95)}`;
+  const requests = `Of ${whole(total.requests)}, with ${whole(total.rejected)} rejected`;
   return [
     tile("Raw list usage", percent(total.raw_lur), "As the models wrote"),
     tile("Spoken list usage", percent(total.spoken_lur), "As callers heard", spokenTone),
     tile("First sentence", duration(total.first_sentence_p50), `Median${slowest}`),
     tile("Replies", whole(total.replies), `Not counting ${whole(total.cancelled)} interrupted`),
-    tile("Failed requests", whole(total.failed), `Of ${whole(total.requests)}, with ${whole(total.rejected)} rejected`, total.failed ? "bad" : ""),
+    tile("Failed requests", whole(total.failed), requests, total.failed ? "bad" : ""),
   ];
 }
 
@@ -90,7 +91,8 @@ function repairs({ repairs, total }) {
     return el("p.empty", total.replies ? `None in ${count(total.replies, "reply", "replies")}.` : "None yet.");
   }
   const most = kinds[0][1];
-  return el("div.repairs", kinds.map(([kind, number]) => [el("span", label(kind)), bar(number / most), el("span", whole(number))]));
+  const row = ([kind, number]) => [el("span", label(kind)), bar(number / most), el("span", whole(number))];
+  return el("div.repairs", kinds.map(row));
 }
 
 function firstCall({ adapters, models }) {

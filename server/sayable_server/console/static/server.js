@@ -9,19 +9,14 @@ export const key = {
   forget: () => sessionStorage.removeItem(KEY),
 };
 
-export class Refusal extends Error {
-  constructor(message, status) {
-    super(message);
-    this.status = status;
-  }
-}
+class Refusal extends Error {}
 
 async function request(path, options) {
   const headers = { ...options.headers, ...(key.get() && { authorization: `Bearer ${key.get()}` }) };
   const response = await fetch(path, { ...options, headers });
   if (response.ok) return response;
   const body = await response.json().catch(() => null); // A proxy's error page is not JSON.
-  throw new Refusal(body?.error?.message ?? `The server answered with status ${response.status}.`, response.status);
+  throw new Refusal(body?.error?.message ?? `The server answered with status ${response.status}.`);
 }
 
 export async function get(path) {
