@@ -79,12 +79,9 @@ class Fields:
             self.has(USER) and self.has(AGENT + COMPLETION) and not isinstance(self.get(TRANSCRIPT), list)
         )
 
-    def is_empty(self) -> bool:
-        """Whether the prompt is blank, or the completion is blank text. A null completion was never given."""
-        if not self.has(PROMPT) or self.name((*TRANSCRIPT, "chosen")):
-            return not self._values
-        is_blank = not self.name(COMPLETION) and any(isinstance(self._values.get(name), str) for name in COMPLETION)
-        return is_blank or not self.get(PROMPT)
+    def is_given(self, names: tuple[str, ...]) -> bool:
+        """Whether one of them is there and not null. It may be blank."""
+        return any(isinstance(self._values.get(name), str | list) for name in names)
 
     def is_known(self) -> bool:
         return self.is_turn() or self.has((*TRANSCRIPT, *PROMPT, "chosen"))

@@ -42,7 +42,7 @@ def read_examples(rows: Iterable[Row], empty: list[str] | None = None) -> list[E
     for row in rows:
         try:
             fields = _fields(row.value)
-            if empty is not None and fields.is_empty():
+            if empty is not None and _is_empty(fields):
                 empty.append(row.place)
             elif fields.is_turn():
                 turn_rows.append((row.place, fields))
@@ -65,6 +65,14 @@ def _fields(value: object) -> Fields:
     if isinstance(value, dict):
         return Fields(value)
     raise BadRow("a row must be an object, a list of messages, or a prompt in quotes")
+
+
+def _is_empty(row: Fields) -> bool:
+    """Whether the prompt or the completion is blank. A null completion is not blank: it was never given."""
+    if not row.has(names.PROMPT) or row.name((*names.TRANSCRIPT, "chosen")):
+        return not row.names
+    is_blank = row.is_given(names.COMPLETION) and not _reply(row, names.COMPLETION)
+    return is_blank or not as_prompt(read_messages(row.get(names.PROMPT), "user"))
 
 
 def _from_row(row: Fields) -> list[Example]:
