@@ -53,9 +53,9 @@ class Client:
         self._work = work
         self._numbers = itertools.count()
 
-    async def call(self) -> Call:
+    async def call(self, model: str = "parrot") -> Call:
         call, question = Call(), {"role": "user", "content": f"Hello, this is caller {next(self._numbers)}."}
-        fields = {"model": "parrot", "messages": [question], "temperature": 0, "max_tokens": 40, "stream": True}
+        fields = {"model": model, "messages": [question], "temperature": 0, "max_tokens": 40, "stream": True}
         with suppress(aiohttp.ClientError):
             async with self._session.post("/v1/chat/completions", json=fields, raise_for_status=True) as response:
                 call.version = response.headers["x-sayable-version"]
@@ -117,13 +117,14 @@ async def swaps(client: Client, count: int, callers: int) -> None:
             written_by[str((await client.push(name, skip="gate"))["live"])] = name
             pushes.append((started_at, perf_counter()))
             print(f"Swap {len(pushes)} of {count}", end="\r", file=sys.stderr)
-        await more(calls, callers)
+        plain = await client.call(MODEL)
     gaps: dict[bool, list[float]] = {False: [], True: []}
     for call in calls:
         for before, after in itertools.pairwise(call.token_times):
             gaps[any(before < end and start < after for start, end in pushes)].append(after - before)
     mixed = sum(call.is_whole and call.text != REPLIES[written_by[call.version]] for call in calls)
     print(f"{count} swaps, {len(calls)} replies: {sum(not call.is_whole for call in calls)} failed, {mixed} mixed.")
+    print(f"  The base model, beside the adapter's callers: {plain.text[:60]!r}")
     print(f"  A push took {median(end - start for start, end in pushes):.2f} s at the median.")
     for during, label in ((True, "during"), (False, "between")):
         usual, longest = median(gaps[during]), max(gaps[during])

@@ -95,10 +95,11 @@ class Gateway:
 
     async def chat(self, engine: Engine, route: Route, fields: Json) -> aiohttp.ClientResponse:
         """Start a completion on a route that the caller is `using`."""
+        loader = self.catalog.loaders[engine]
         if not route.digest:
-            return await engine.chat({**fields, "model": route.model})
+            return await loader.send_to_base(route, engine.chat, fields)
         try:
-            return await self.catalog.loaders[engine].send(route, engine.chat, fields)
+            return await loader.send(route, engine.chat, fields)
         except LoadFailed:
             raise ApiError(503, "adapter_unavailable", f"{route} can't be loaded. The server's log says why.") from None
 

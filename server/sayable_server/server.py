@@ -121,7 +121,7 @@ def _gateway(settings: Settings, launch: Launch | None, places: Places) -> Gatew
         key = settings.upstream_key.get_secret_value() if settings.upstream_key else None
         engines = [Engine(url, key, settings) for url in settings.upstream]
     else:
-        engines = [Engine(launch.url, launch.key, settings, managed=True, max_rank=launch.max_rank)]
+        engines = [Engine(launch.url, launch.key, settings, launch)]
     return Gateway(settings, access, engines, places)
 
 

@@ -93,7 +93,7 @@ def test_vllm_gets_lora_and_tool_flags_unless_the_operator_gives_them(vllm_on_pa
     for expected in ("--host 127.0.0.1", "--enable-lora", "--max-loras 4", "--tool-call-parser hermes", "rank=8"):
         assert expected in command
     assert "--max-lora-rank" not in command
-    assert (launch.max_rank, plan(Settings()).max_rank) == (8, 64)
+    assert (launch.number("--max-lora-rank"), launch.number("--max-loras")) == (8, 4)
     assert launch.environment["VLLM_ALLOW_RUNTIME_LORA_UPDATING"] == "1"
     assert "SAYABLE_API_KEY" not in launch.environment
     assert "--enable-auto-tool-choice" not in plan(Settings()).command

@@ -5,7 +5,7 @@ import json
 import httpx
 import pytest
 
-from tests.support.calls import ask, choices, post, stream
+from tests.support.calls import ask, choices, open_call, post, read_until, stream
 from tests.support.loras import write_lora
 from tests.support.servers import SMALL_MODEL, serve
 
@@ -41,6 +41,19 @@ def test_forced_json_passes_unrepaired(vllm_server):
 def test_a_rank_past_the_limit_is_refused_before_vllm_sees_it(vllm_server, tmp_path):
     assert "--max-lora-rank allows 16" in vllm_server.push("wide", write_lora(tmp_path, rank=32)).text
     assert vllm_server.metric("sayable_adapter_loads_total", model="wide") == 0
+
+
+def test_the_base_model_gets_no_adapter_from_its_batch_once_every_slot_is_filled(vllm_server, tmp_path):
+    for seed in range(4):
+        pushed = vllm_server.push("filler", write_lora(tmp_path / str(seed), seed=seed, scale=0.5), force=True)
+        assert pushed.status_code == 200
+    with open_call(vllm_server, ask("Go on.", "filler", stream=True, max_tokens=500, ignore_eos=True)) as connection:
+        read_until(connection, b'"content"')
+        assert (
+            "Rome"
+            in post(vllm_server, ask("What is the capital of Italy?", SMALL_MODEL, temperature=0, max_tokens=10)).text
+        )
+    assert vllm_server.admin("DELETE", "/filler").status_code == 200
 
 
 def test_a_managed_vllm_answers_only_its_gateway(vllm_server):

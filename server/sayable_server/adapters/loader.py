@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from sayable_server.adapters import probe
 from sayable_server.adapters.base_model import family
+from sayable_server.adapters.blank import BLANK
 from sayable_server.adapters.store import Store
 from sayable_server.engine.client import ADAPTER_PREFIX, Engine
 from sayable_server.errors import ApiError
@@ -91,6 +92,12 @@ class Loader:
         await self._ensure(route)
         return await request(fields)
 
+    async def send_to_base(self, route: Route, request: Callable[[Json], Awaitable[T]], fields: Json) -> T:
+        if self.engine.may_leak_adapters and self.is_usable and route.model == self.engine.base.id:
+            with suppress(LoadFailed):  # It is logged, and the base model had better answer all the same.
+                return await self.send(route._replace(digest=BLANK), request, fields)
+        return await request({**fields, "model": route.model})
+
     async def complete(self, route: Route, fields: Json) -> Any:
         """A plain completion for the server's own use."""
         with self.using(route):
@@ -161,7 +168,8 @@ class Loader:
 
     def _is_needed(self, digest: str, slot: _Slot) -> bool:
         lingers = monotonic() < slot.keep_until and digest in self.stored
-        return bool(slot.users) or lingers or any(route.digest == digest for route in self.serving)
+        is_serving = digest == BLANK or any(route.digest == digest for route in self.serving)
+        return bool(slot.users) or lingers or is_serving
 
     async def _unload(self, digest: str, slot: _Slot) -> None:
         async with slot.busy:

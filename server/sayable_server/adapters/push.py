@@ -105,7 +105,7 @@ class Push:
 
 
 async def _check_effect(loader: Loader, route: Route, *, fits: bool) -> None:
-    plain = await loader.engine.complete({**probe.COMPARED, "model": loader.engine.base.id})
+    plain = await loader.send_to_base(Route(loader.engine.base.id), loader.engine.complete, probe.COMPARED)
     if probe.effect(plain, await loader.complete(route, probe.COMPARED)) <= (0 if fits else probe.NOISE):
         cause = "It is untrained" if fits else "Its module paths don't match the model, or it is barely trained"
         raise checks.broken(f"The adapter doesn't change the model's output. {cause}. To overrule: --skip effect.")

@@ -2,6 +2,7 @@
 
     index.json          the names, their versions, and which one is live
     versions/DIGEST/    one PEFT folder, named by its content and never changed
+    blank/              the adapter of blank.py
     incoming/RANDOM/    a push that is being checked
     canaries/NAME@.../  the evidence on a canary, with a file for each gateway
     lock                held by whoever changes the index or the versions
@@ -22,6 +23,8 @@ from pathlib import Path
 import msgspec
 from filelock import AsyncFileLock
 
+from sayable_server.adapters import blank
+from sayable_server.adapters.blank import BLANK
 from sayable_server.adapters.files import CONFIG, WEIGHTS
 from sayable_server.adapters.index import FORMAT, Canary, Header, Index
 from sayable_server.errors import ApiError
@@ -44,7 +47,7 @@ class Store:
         self._receiving: set[Path] = set()
 
     def folder(self, digest: str) -> Path:
-        return self._versions / digest
+        return self.root / BLANK if digest == BLANK else self._versions / digest
 
     def folder_for_engine(self, digest: str) -> Path:
         return self._root_for_engine / self.folder(digest).relative_to(self.root)
@@ -75,6 +78,8 @@ class Store:
     def verify(self, digest: str) -> None:
         """An engine would serve damaged weights without a word, or die of them."""
         with suppress(OSError):
+            if digest == BLANK:
+                return blank.write(self.folder(digest))
             if digest_of(self.folder(digest)) == digest:
                 return
         message = f"The files in {self.folder(digest)} are damaged or missing. Push the same adapter again."

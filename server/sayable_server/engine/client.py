@@ -10,6 +10,7 @@ import aiohttp
 import msgspec
 
 from sayable_server.engine.failures import reported, unavailable
+from sayable_server.engine.launch import Launch
 from sayable_server.errors import ApiError
 from sayable_server.settings import Settings
 from sayable_server.wire import Json, decode, encode
@@ -17,7 +18,7 @@ from sayable_server.wire import Json, decode, encode
 log = logging.getLogger(__name__)
 
 ADAPTER_PREFIX = "sayable-"
-MAX_RANK = 512  # The most that any vLLM takes. An upstream doesn't tell its own limit, and refuses for itself.
+MAX_RANK = 512  # The most that any vLLM takes.
 _CHECK_TIMEOUT = aiohttp.ClientTimeout(total=4)
 _ADAPTER_TIMEOUT = aiohttp.ClientTimeout(total=120)
 # vLLM has no route that names its device. These cache settings are its CPU build's.
@@ -38,14 +39,15 @@ class _Listing(msgspec.Struct):
 
 
 class Engine:
-    def __init__(
-        self, url: str, key: str | None, settings: Settings, *, managed: bool = False, max_rank: int = MAX_RANK
-    ) -> None:
+    def __init__(self, url: str, key: str | None, settings: Settings, launch: Launch | None = None) -> None:
+        """`launch` is how a managed engine was started. An upstream doesn't tell its limits."""
         self.url = url
-        self.name = "managed" if managed else url  # A managed engine's port is new on every start.
-        self.max_rank = max_rank
-        self._managed = managed
-        self._wanted_model = None if managed else settings.model
+        self.name = "managed" if launch else url  # A managed engine's port is new on every start.
+        self.max_rank = (launch and launch.number("--max-lora-rank")) or MAX_RANK
+        self._slots = (launch and launch.number("--max-loras")) or 1
+        self._loads_seen = 0
+        self._managed = launch is not None
+        self._wanted_model = None if launch else settings.model
         self._seeds = settings.seeds
         headers = {"content-type": "application/json", "accept-encoding": "identity"}
         self._session = aiohttp.ClientSession(
@@ -71,6 +73,11 @@ class Engine:
     def base(self) -> Model:
         """The model that adapters apply to. Known once a check has passed."""
         return next(iter(self.models.values()))
+
+    @property
+    def may_leak_adapters(self) -> bool:
+        """vLLM's CPU build does once its last slot is filled, and it never empties one. See adapters/blank.py."""
+        return self._is_vllm_on_cpu and self._loads_seen >= max(1, self._slots - 1)
 
     @property
     def _is_starting(self) -> bool:
@@ -115,8 +122,12 @@ class Engine:
         if self.problem is not None:
             self._is_vllm_on_cpu = is_vllm and await self._runs_on_cpu()
         self.models = {model.id: model for model in models}
-        self.adapters = frozenset(model.id for model in listed if model.id.startswith(ADAPTER_PREFIX))
+        self._saw(frozenset(model.id for model in listed if model.id.startswith(ADAPTER_PREFIX)))
         self.listed_at = asked_at
+
+    def _saw(self, adapters: frozenset[str]) -> None:
+        self._loads_seen += len(adapters - self.adapters)
+        self.adapters = adapters
 
     async def _list_models(self) -> list[Model]:
         status, body = await self._get("/v1/models")
@@ -164,6 +175,7 @@ class Engine:
         except ApiError as error:
             if "already been loaded" not in error.message:  # Names are content hashes, so that one is this one.
                 raise _load_refusal(error, folder) from None
+        self._saw(self.adapters | {name})
 
     async def unload(self, name: str) -> None:
         try:

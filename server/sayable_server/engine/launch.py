@@ -11,7 +11,6 @@ import sysconfig
 from dataclasses import dataclass
 
 from sayable.errors import SayableError
-from sayable_server.engine.client import MAX_RANK
 from sayable_server.settings import DEFAULT_MODEL, SHARED_METRICS, Settings
 
 # Each gives way to the operator's own value. vLLM's defaults of one adapter at a time and rank 16 would make a new
@@ -38,10 +37,9 @@ class Launch:
     url: str
     key: str
 
-    @property
-    def max_rank(self) -> int:
-        given = re.search(r"--max[-_]lora[-_]rank[ =](\d+)", " ".join(self.command))
-        return int(given[1]) if given else MAX_RANK
+    def number(self, flag: str) -> int | None:
+        given = re.search(rf"{flag}[ =](\d+)", " ".join(self.command).replace("_", "-"))
+        return int(given[1]) if given else None
 
 
 def plan(settings: Settings) -> Launch:
