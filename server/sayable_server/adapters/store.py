@@ -79,8 +79,8 @@ class Store:
         """An engine would serve damaged weights without a word, or die of them."""
         with suppress(OSError):
             if digest == BLANK:
-                return blank.write(self.folder(digest))
-            if digest_of(self.folder(digest)) == digest:
+                blank.write(self.folder(digest))
+            if digest == BLANK or digest_of(self.folder(digest)) == digest:
                 return
         message = f"The files in {self.folder(digest)} are damaged or missing. Push the same adapter again."
         raise ApiError(500, "store_damaged", message)

@@ -183,6 +183,7 @@ class Engine:
         except ApiError as error:
             if error.status != 404:
                 raise
+        self.adapters -= {name}
 
     async def _call(self, path: str, fields: Json) -> bytes:
         async with await self._post(path, fields, timeout=_ADAPTER_TIMEOUT) as response:
