@@ -46,8 +46,8 @@ def test_a_plain_install_serves_without_torch(repository, tmp_path, source):
         engine.script = says("It is **ready**.")
         assert text_of(stream(server, ask(model=DEFAULT_MODEL))) == "It is ready."
         assert server.adapters("list").returncode == 0
-        for config in ROOT.glob("adapters/*/adapter_config.json"):
-            assert post(server, ask(model=config.parent.name)).status_code == 200
+        assert post(server, ask(model="voice")).status_code == 200
+        assert list(venv.glob("lib/*/site-packages/sayable_server/bundled_adapters/voice/*.safetensors"))
 
     no_engine = subprocess.run(
         [*command, "serve", "--engine", "embedded"], cwd=tmp_path, capture_output=True, text=True

@@ -130,7 +130,8 @@ def test_the_server_captures_what_needed_repair_and_training_reads_it(own_engine
 def test_with_capture_off_old_captures_expire_and_a_callers_words_are_kept_nowhere(own_engine, lora, tmp_path):
     folder = tmp_path / "data" / "captures"
     folder.mkdir(parents=True)
-    old, recent = (folder / f"capture-{int((time.time() - days * 86400) * 1e6)}-0.jsonl" for days in (15, 13))
+    written = int((time.time() - 20 * 86400) * 1e6)
+    old, recent = (folder / f"capture-{written}-{days * 86400}s-0.jsonl" for days in (19, 90))
     for file in (old, recent):
         file.write_text("{}\n")
     with serve(tmp_path, "--upstream", own_engine.url) as server:

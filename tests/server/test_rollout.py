@@ -140,6 +140,7 @@ def test_evidence_adds_up_over_gateways_and_promotes_a_good_canary(server, twin,
         post((server, twin)[number % 2], ask(f"Caller {number}", name))
     eventually(lambda: last_change(twin, name) == ("promoted", 2, "server"))
     assert server.entry(name)["live"] == 2
+    assert server.admin("POST", f"/{name}/rollback").json()["live"] == 1
 
 
 def test_a_canary_is_changed_or_replaced_by_another_push(server, name, lora):

@@ -1,10 +1,13 @@
 """The captures on disk: private JSON Lines files, of which the oldest go first.
 
-Each process writes files of its own, so several gateways can share the folder and its limits.
+Each process writes files of its own, so several gateways can share the folder and its size limit. A file's name
+has the time of its first row and how long it is kept, so that a restart with other settings deletes nothing early.
 """
 
 import errno
+import math
 import os
+import re
 import secrets
 import time
 from contextlib import suppress
@@ -12,12 +15,12 @@ from pathlib import Path
 
 from sayable_server.access import private
 
-_NAMES = "capture-" + "[0-9]" * 16 + "-*.jsonl"  # with the microsecond of the first row
+_NAME = re.compile(r"capture-\d{16}-[1-9]\d*s-\w+\.jsonl")
 _FILES = 16  # The limits free a file at a time, so at most this share of the captures goes early.
 
 
 class CaptureFiles:
-    def __init__(self, folder: Path, max_bytes: int, max_seconds: float) -> None:
+    def __init__(self, folder: Path, max_bytes: float, max_seconds: float) -> None:
         self.folder = folder
         self._max_bytes = max_bytes
         self._max_seconds = max_seconds
@@ -29,7 +32,8 @@ class CaptureFiles:
             self.prune()
             self.folder.mkdir(parents=True, exist_ok=True)
             self.folder.chmod(0o700)
-            self._current = self.folder / f"capture-{time.time_ns() // 1000}-{secrets.token_hex(4)}.jsonl"
+            times = f"{time.time_ns() // 1000}-{math.ceil(self._max_seconds)}s"
+            self._current = self.folder / f"capture-{times}-{secrets.token_hex(4)}.jsonl"
         with open(self._current, "ab", buffering=0, opener=private) as file:
             size = file.tell()
             if file.write(row) < len(row):
@@ -38,19 +42,19 @@ class CaptureFiles:
 
     def _has_room(self, file: Path, size: int) -> bool:
         with suppress(FileNotFoundError):
-            return _age(file) < self._max_seconds / _FILES and file.stat().st_size + size <= self._max_bytes / _FILES
+            return _life_spent(file) < 1 / _FILES and file.stat().st_size + size <= self._max_bytes / _FILES
         return False
 
     def prune(self) -> None:
         """Delete what is too old, and then the oldest of what is too much."""
         total = 0
-        for file in sorted(self.folder.glob(_NAMES), reverse=True):
+        for file in sorted((file for file in self.folder.glob("*") if _NAME.fullmatch(file.name)), reverse=True):
             with suppress(FileNotFoundError):  # Another gateway was quicker.
                 total += file.stat().st_size
-                if total > self._max_bytes or _age(file) > self._max_seconds:
+                if total > self._max_bytes or _life_spent(file) >= 1:
                     file.unlink()
 
 
-def _age(file: Path) -> float:
-    """That of its first row."""
-    return time.time() - int(file.name.split("-")[1]) / 1e6
+def _life_spent(file: Path) -> float:
+    _, microsecond, seconds, _ = file.name.split("-")
+    return (time.time() - int(microsecond) / 1e6) / int(seconds.removesuffix("s"))

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -33,7 +34,8 @@ class _Miss(NamedTuple):
 
 class Recorder:
     def __init__(self, settings: Settings, metrics: Metrics) -> None:
-        max_bytes, max_seconds = settings.capture_mb * MEGABYTE, settings.capture_days * 24 * 3600
+        max_bytes = settings.capture_mb * MEGABYTE if settings.capture else math.inf
+        max_seconds = settings.capture_days * 24 * 3600
         self._files = CaptureFiles(settings.data_dir / FOLDER, max_bytes, max_seconds)
         self._is_on = settings.capture
         self._prune_seconds = min(PRUNE_SECONDS, max_seconds / 4)

@@ -15,7 +15,7 @@ from sayable_training.data.fields import CONVERSATION_ID, Fields, Row
 MAX_FILE_BYTES = 2**30
 _HEADER_SEARCH_ROWS = 20
 _SPACE = re.compile(r"\s*")
-_CAPTURE = re.compile(r"capture-\d{16}-\w+\.jsonl")
+_CAPTURE = re.compile(r"capture-\d{16}-[\w-]+\.jsonl")
 _CAPTURE_FORMAT = 1
 _DECODER = json.JSONDecoder()
 
