@@ -107,14 +107,15 @@ class Session:
             "report_to": "none",
         }
 
-    def early_stopping(self, check_steps: int) -> dict[str, Any]:
-        """More arguments, for a trainer with an `EarlyStoppingCallback`. It ends with the weights of its best check."""
+    def early_stopping(self, check_steps: int, figure: str) -> dict[str, Any]:
+        """Arguments for a trainer with an `EarlyStoppingCallback`. It keeps the first check where `figure` peaks."""
         return {
             "eval_strategy": "steps",
             "eval_steps": check_steps,
             "per_device_eval_batch_size": self.examples_a_process,
             "prediction_loss_only": True,
-            "metric_for_best_model": "loss",
+            "metric_for_best_model": figure,
+            "greater_is_better": True,
             "save_strategy": "best",
             "load_best_model_at_end": True,
             "restore_callback_states_from_checkpoint": True,

@@ -8,8 +8,8 @@ from sayable_training.pipeline.lora_stage import LoraStage
 from sayable_training.pipeline.stage import Job, Notes
 
 CHECKED_SHARE, MOST_CHECKED = 0.1, 96  # of the pairs, for early stopping
-# The loss of pairs that are already told apart falls for ever, so a smaller gain than this counts as none.
-LEAST_GAIN = 0.005
+# Accuracy decides when to stop. The loss falls for ever, long after replies have turned into "carefully carefully".
+ACCURACY = "rewards/accuracies"
 
 
 class Dpo(LoraStage):
@@ -44,7 +44,7 @@ class Dpo(LoraStage):
         longest = session.longest(reply for pair in pairs for reply in (pair.chosen, pair.rejected))
         arguments = session.arguments(replies=2, reply_tokens=longest)
         config = DPOConfig(
-            **arguments | (session.early_stopping(self.check_steps) if checked else {}),
+            **arguments | (session.early_stopping(self.check_steps, ACCURACY) if checked else {}),
             disable_dropout=not self.dropout,
             beta=self.beta,
             loss_type=["sigmoid", "sft"],
@@ -59,9 +59,9 @@ class Dpo(LoraStage):
             train_dataset=session.dataset(_rows(pairs)),
             eval_dataset=session.dataset(_rows(checked)) if checked else None,
             processing_class=session.tokenizer,
-            callbacks=[EarlyStoppingCallback(self.patience, LEAST_GAIN)] if checked and self.patience else None,
+            callbacks=[EarlyStoppingCallback(self.patience)] if checked and self.patience else None,
         )
-        return session.train(trainer, {"loss": "loss", "accuracy": "rewards/accuracies", "margin": "rewards/margins"})
+        return session.train(trainer, {"loss": "loss", "accuracy": ACCURACY, "margin": "rewards/margins"})
 
 
 def _rows(pairs: list[Example]) -> list[dict[str, object]]:
