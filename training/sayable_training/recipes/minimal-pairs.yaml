@@ -12,6 +12,7 @@ stages:
     schedule: cosine
     batch_size: 16
     beta: 0.1
+    sft_weight: 1.0 # not in the paper, but without it a small model ends up writing "please please please"
     dropout: 0.05
     max_steps: 200
     check_steps: 10
