@@ -6,4 +6,4 @@ stages:
     max_examples: 400
   dpo:
     learning_rate: 3.0e-4
-    sft_weight: 0.2
+    sft_weight: 1.0 # with 0.2, both sides sank, and replies lost their content
