@@ -99,7 +99,7 @@ class _GrowingLayer(DynamicLayer):
     """One layer's keys and values, with spare room so that a step copies nothing."""
 
     def __init__(self, packed: Any, rows: torch.Tensor) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._length = rows.shape[1]
         self._keys, self._values = unpack(packed.keys, rows).contiguous(), unpack(packed.values, rows).contiguous()
         self.is_initialized = True

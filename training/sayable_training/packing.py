@@ -101,7 +101,10 @@ def _plain_attention(
 
 def unpack(states: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
     """From (1, heads, tokens, width) to (rows, heads, positions, width)."""
-    return states[0].transpose(0, 1).index_select(0, rows.flatten()).unflatten(0, rows.shape).transpose(1, 2)
+    result: torch.Tensor = (
+        states[0].transpose(0, 1).index_select(0, rows.flatten()).unflatten(0, rows.shape).transpose(1, 2)
+    )
+    return result
 
 
 AttentionInterface.register(ATTENTION, _attention)

@@ -80,9 +80,9 @@ class Scorer(torch.nn.Module):
     def standardise(self, scores: Sequence[float]) -> None:
         """Rescale the head so that these scores get mean 0 and deviation 1. A weight in a mix then has a meaning."""
         deviation, mean = (float(value) for value in torch.std_mean(torch.tensor(scores), correction=0))
-        self.head.bias -= mean
+        self.head.bias.sub_(mean)
         for weight in self.head.parameters():
-            weight /= deviation or 1.0
+            weight.div_(deviation or 1.0)
 
 
 def _backbone(shape: Shape) -> Model:
