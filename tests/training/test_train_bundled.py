@@ -62,6 +62,11 @@ def test_quick_needs_no_teacher_for_the_bundled_data(train):
     assert train("quick", None, "sft.max_steps=1") == []
 
 
+def test_a_teachers_answer_is_imitated_and_the_datas_own_stays_the_reference(train, tmp_path):
+    train("quick", [{"question": question, "answer": LISTED} for question in QUESTIONS], "sft.max_steps=1")
+    assert {(e.completion, e.chosen) for e in stage_examples(tmp_path, "answer")} == {(LISTED, SPOKEN)}
+
+
 def test_paper_trains_on_the_rewritten_list_turns_only(train, tmp_path):
     rows = [{"question": q, "answer": LISTED if n % 2 else "Sure."} for n, q in enumerate(QUESTIONS)]
     asked = train("paper", rows, "held_out=0", "grpo.max_steps=1", "grpo.max_tokens=8")

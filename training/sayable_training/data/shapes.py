@@ -111,7 +111,8 @@ def _with_replies(row: Fields, messages: list[Message]) -> Example:
         raise BadRow("the prompt must end with something that the user says")
     completion = _reply(row, names.COMPLETION if row.has(names.COMPLETION) else ("text",))
     chosen, rejected = _reply(row, ("chosen",)), _reply(row, ("rejected",))
-    if (chosen is None) != (rejected is None):
+    # Beside a completion, `chosen` alone is a better wording of it.
+    if (rejected and not chosen) or (chosen and not rejected and not completion):
         raise BadRow("a pair needs both `chosen` and `rejected`")
     if chosen is not None and chosen == rejected:
         raise BadRow("`chosen` and `rejected` are the same")

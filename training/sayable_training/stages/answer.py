@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from pydantic import PositiveInt
 
-from sayable_training.data import stable_order, write_examples
+from sayable_training.data import Example, stable_order, write_examples
 from sayable_training.pairs import answer, open_teacher
 from sayable_training.pipeline.replies import is_worth_imitating, teacher_journal
 from sayable_training.pipeline.stage import EXAMPLES, Job, Notes, Stage
@@ -29,10 +29,16 @@ class Answer(Stage):
         outcome = answer(asked, teacher, journal, max_tokens=self.max_tokens, tries=self.tries, seed=job.recipe.seed)
         say(outcome.summary())
         answers = {repr(example.prompt): example.completion for example in outcome.kept}
-        # The data's own reply stays as `completion`, since rewards measure meaning against it.
-        examples = [replace(e, chosen=answers.get(repr(e.prompt), e.chosen)) for e in job.examples]
+        examples = [_answered(example, answers.get(repr(example.prompt))) for example in job.examples]
         write_examples(examples, job.folder / EXAMPLES)
         return {"asked": len(asked), "kept": len(outcome.kept)}
+
+
+def _answered(example: Example, answer: str | None) -> Example:
+    """The data's own reply stays as `completion`, since rewards measure meaning against it."""
+    if answer is None:
+        return example
+    return replace(example, chosen=answer) if example.reference else replace(example, completion=answer)
 
 
 STAGE = Answer
