@@ -116,8 +116,14 @@ def test_a_short_call_does_not_wait_for_a_long_one(embedded_server):
 @pytest.mark.slow
 def test_sampling_fields_have_their_effect(embedded_server):
     server = embedded_server
-    likeliest = text(server, temperature=0)
-    assert text(server, temperature=2, top_k=1) == text(server, top_p=0) == text(server, min_p=1) == likeliest
+    # In bfloat16 two tokens often tie, so this asks for words that are beyond doubt.
+    hot = {
+        "temperature": 2,
+        "max_tokens": 4,
+        "messages": [{"role": "user", "content": "What is the capital of France?"}],
+    }
+    likeliest = text(server, **hot | {"temperature": 0})
+    assert [text(server, **hot, **narrow) for narrow in ({"top_k": 1}, {"top_p": 0}, {"min_p": 1})] == [likeliest] * 3
     assert (
         text(server, temperature=2, seed=1)
         == text(server, temperature=2, seed=1)

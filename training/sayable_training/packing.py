@@ -14,7 +14,7 @@ from transformers.cache_utils import DynamicCache, DynamicLayer
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
-ATTENTION = "sayable"
+ATTENTION = "sayable_packed"
 # Families in which tokens meet only through causal attention, and whose layers pass extra arguments on to it.
 FAMILIES = {"granite", "llama", "mistral", "olmo2", "phi3", "qwen2", "qwen3", "smollm3"}
 # Up to this length, two matrix products beat torch's fused CPU kernel by far, and their scores take little memory.
@@ -101,10 +101,10 @@ def _plain_attention(
 
 def unpack(states: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
     """From (1, heads, tokens, width) to (rows, heads, positions, width)."""
-    result: torch.Tensor = (
+    unpacked: torch.Tensor = (
         states[0].transpose(0, 1).index_select(0, rows.flatten()).unflatten(0, rows.shape).transpose(1, 2)
     )
-    return result
+    return unpacked
 
 
 AttentionInterface.register(ATTENTION, _attention)

@@ -144,6 +144,9 @@ def _check_weights(path: Path, config: _Config) -> dict[str, list[int]]:
         # vLLM checks only the config's ranks against its limit. Fused experts' matrices are stacked.
         if sides["A"][0] not in config.ranks and not (config.target_parameters and ".experts" in module):
             raise broken(f"The module {module} has rank {sides['A'][0]}, but {CONFIG} says {config.r}.")
+    # The engine's own rounding can pass for an effect, so the probe would not always see this.
+    if all(weights.is_zero(name) for name in weights.tensors if ".lora_B." in name):
+        raise broken("The adapter is untrained: its lora_B matrices are all zero.")
     return {module: [sides["B"][0], sides["A"][1]] for module, sides in pairs.items()}
 
 

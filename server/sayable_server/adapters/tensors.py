@@ -1,6 +1,7 @@
 """Reads safetensors files. The library for them needs torch or NumPy to look at values, and the gateway has neither."""
 
 import math
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -53,13 +54,18 @@ class TensorFile:
             raise ValueError("is cut short" if size < position else "has bytes after its last tensor")
 
     def is_finite(self, name: str) -> bool:
+        not_finite = FLOATS[self.tensors[name].dtype][1]
+        return not any(value in last_bytes for last_bytes in self._last_bytes(name) for value in not_finite)
+
+    def is_zero(self, name: str) -> bool:
+        """Or too small to matter."""
+        return not any(last_bytes.strip(b"\x00\x80") for last_bytes in self._last_bytes(name))
+
+    def _last_bytes(self, name: str) -> Iterator[bytes]:
+        """Each value's sign and the top of its exponent, a part of the tensor at a time."""
         tensor = self.tensors[name]
-        width, not_finite = FLOATS[tensor.dtype]
-        begin, end = tensor.data_offsets
+        width, (begin, end) = FLOATS[tensor.dtype][0], tensor.data_offsets
         with self._path.open("rb") as file:
             file.seek(self._start + begin)
             for position in range(begin, end, MEGABYTE):
-                last_bytes = file.read(min(MEGABYTE, end - position))[width - 1 :: width]
-                if any(value in last_bytes for value in not_finite):
-                    return False
-        return True
+                yield file.read(min(MEGABYTE, end - position))[width - 1 :: width]

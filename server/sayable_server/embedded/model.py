@@ -21,6 +21,7 @@ from sayable.errors import SayableError
 from sayable_server.embedded.cache import Memory
 from sayable_server.embedded.hardware import fastest_dtype, prepack
 
+_ATTENTION = "sayable_embedded"  # The registry is global, and training has an entry too.
 # For each linear layer that it changes: the two matrices to multiply the input by, the second one already scaled.
 Lora = dict[str, tuple[torch.Tensor, torch.Tensor]]
 
@@ -42,8 +43,8 @@ class BatchedModel:
         capped = getattr(self.config, "attn_logit_softcapping", None)
         if capped or not (plain_layers and network.is_backend_compatible() and network._supports_sdpa):
             raise SayableError(f"the embedded engine can't run the attention of {name}. Use vLLM for this model.")
-        AttentionInterface.register("sayable", self._attend)
-        network.set_attn_implementation("sayable")
+        AttentionInterface.register(_ATTENTION, self._attend)
+        network.set_attn_implementation(_ATTENTION)
         self._network = network.to(self.device).eval()
         self._linears = {path: layer for path, layer in network.named_modules() if isinstance(layer, torch.nn.Linear)}
         for layer in self._linears.values():
