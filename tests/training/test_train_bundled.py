@@ -32,7 +32,8 @@ def train(tmp_path):
             settings.append(f"teacher={teacher.url}")
             arguments = ["train", recipe, "--out", str(tmp_path / "out"), "--keep-work"]
             assert main([*arguments, *(f"--set={setting}" for setting in settings)]) == 0
-        return [request["messages"][-1]["content"] for request in teacher.requests[1:]]
+        asked = [request["messages"][-1]["content"] for request in teacher.requests]
+        return [text for text in asked if text != "Hello."]  # That only checks the connection.
 
     return run
 
