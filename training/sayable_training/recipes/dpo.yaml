@@ -5,5 +5,7 @@ stages:
   contrast:
     max_examples: 400
   dpo:
-    learning_rate: 3.0e-4
-    sft_weight: 1.0 # with 0.2, both sides sank, and replies lost their content
+    learning_rate: 1.0e-3
+    # With a lower beta or weight, fluent text sinks with the rejected side, and replies lose their content.
+    beta: 0.3
+    sft_weight: 1.0
