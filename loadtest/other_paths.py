@@ -111,7 +111,8 @@ def commands(replies: list[str]) -> None:
         return f"{statistics.median(times):.2f} s"
 
     row("`sayable --help`", seconds("--help"))
-    joined = "\n\n".join(replies)
+    # A block that one reply leaves open would swallow the rest, and that is quick.
+    joined = "\n\n".join(reply for reply in replies if "```" not in reply and "<" not in reply)
     large = (joined * (TEXT_BYTES // len(joined) + 1))[:TEXT_BYTES].encode()
     for command in ("speak", "score"):
         row(f"`sayable {command}`, one reply", seconds(command, text=SAMPLES[0].encode()))

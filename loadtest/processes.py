@@ -33,7 +33,9 @@ class Running:
 
     def push(self, name: str, folder: Path, *flags: str) -> None:
         command = [sys.executable, "-m", "sayable", "adapters", "push", name, str(folder), "--url", self.url, *flags]
-        subprocess.run(command, env=os.environ | _KEYS, check=True, stdout=subprocess.DEVNULL)
+        pushed = subprocess.run(command, env=os.environ | _KEYS, capture_output=True, text=True)
+        if pushed.returncode:
+            sys.exit(pushed.stderr)
 
 
 @contextmanager
