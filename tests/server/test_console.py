@@ -164,6 +164,9 @@ def test_keys_are_asked_for_and_html_stays_text(page, tmp_path):
         expect(page.locator("#wrong-key")).to_be_visible()
         expect(page.locator("#overview")).to_be_hidden()
         look(page, "locked")
+        page.get_by_role("link", name="API", exact=True).click()
+        expect(page.get_by_text("/v1/chat/completions", exact=True)).to_be_visible()
+        page.go_back()
         enter((server.data_dir / "admin-key").read_text())
         for part in ("#legend", "#versions", "#changes"):
             expect(page.locator(part)).to_contain_text(HOSTILE)
@@ -187,6 +190,9 @@ def test_the_api_page_shows_every_operation(page, gateway):
     page.goto(f"{gateway.url}/docs")
     paths = gateway.http.get("/openapi.json").json()["paths"]
     expect(page.locator("details.card")).to_have_count(sum(map(len, paths.values())))
-    page.get_by_text("/v1/chat/completions").click()
+    page.get_by_text("/v1/chat/completions", exact=True).click()
     expect(page.locator(".field", has_text="temperature")).to_contain_text("number (at least 0, at most 2)")
     look(page, "api")
+    page.get_by_role("link", name="Overview").click()
+    expect(page.locator("#overview")).to_be_visible()
+    expect(page.locator("#api")).to_be_hidden()

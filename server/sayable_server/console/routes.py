@@ -32,13 +32,10 @@ def add_console(api: FastAPI, gateway: Gateway) -> None:
     gateway.jobs.append(partial(repeat, history.sample, until_next_sample))
     routes = APIRouter(include_in_schema=False)
 
+    @routes.get("/docs")
     @routes.api_route("/", methods=["GET", "HEAD"])
     async def console() -> Response:
         return await file("index.html")
-
-    @routes.get("/docs")
-    async def reference() -> Response:
-        return await file("reference.html")
 
     @routes.get("/openapi.json")
     async def description() -> Response:

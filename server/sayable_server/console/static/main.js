@@ -4,8 +4,11 @@ import { $, say } from "./dom.js";
 import { clock } from "./format.js";
 import { showOverview } from "./overview.js";
 import { offerModels } from "./playground.js";
+import { showReference } from "./reference.js";
 import { explain, get, key } from "./server.js";
 
+const PAGES = ["overview", "playground", "api"];
+const FIRST_PAGE = location.pathname.endsWith("/docs") ? "api" : "overview";
 const REFRESH_MS = 5000;
 let access = null; // What the key opens, once the server has said.
 let latest = null;
@@ -13,12 +16,13 @@ let round = 0;
 let timer;
 
 function showPage() {
-  const page = location.hash === "#playground" ? "playground" : "overview";
-  const open = access !== null && (access.api || (access.admin && page === "overview"));
-  for (const name of ["overview", "playground"]) {
-    $(`#${name}`).hidden = !(open && latest && name === page);
+  const page = PAGES.find((name) => location.hash === `#${name}`) ?? FIRST_PAGE;
+  const open = page === "api" || access?.api || (access?.admin && page === "overview");
+  for (const name of PAGES) {
+    $(`#${name}`).hidden = !(name === page && open && (latest || page === "api"));
     $(`nav [href="#${name}"]`).ariaCurrent = name === page ? "page" : null;
   }
+  if (page === "api") showReference();
   $("#unlock").hidden = open || access === null;
   $("#wrong-key").hidden = !key.get() || access?.admin;
   $("#forget").hidden = !(open && key.get());

@@ -102,6 +102,7 @@ function firstCall({ adapters, models }) {
   return [
     `curl ${new URL("v1/chat/completions", location.href)}`,
     '-H "Authorization: Bearer $SAYABLE_API_KEY"',
-    `--json ${quoted(body)}`,
+    "-H 'Content-Type: application/json'",
+    `-d ${quoted(body)}`,
   ].join(" \\\n  ");
 }

@@ -1,6 +1,6 @@
 // Shows the server's OpenAPI description.
 
-import { $, el, fill, prose, say } from "./dom.js";
+import { $, el, fill, prose } from "./dom.js";
 import { explain, get } from "./server.js";
 
 const LIMITS = {
@@ -79,13 +79,16 @@ function operation({ method, path, summary, description, security, parameters = 
   );
 }
 
-try {
-  api = await get("openapi.json");
+export async function showReference() {
+  if (api) return;
+  try {
+    api = await get("openapi.json");
+  } catch (error) {
+    return fill($("#reference"), el("p.notice", explain(error)));
+  }
   const operations = Object.entries(api.paths).flatMap(([path, methods]) =>
     Object.entries(methods).map(([method, rest]) => ({ path, method, ...rest })),
   );
   const group = ({ name }) => [el("h2", name), operations.filter(({ tags }) => tags.includes(name)).map(operation)];
   fill($("#reference"), el("p.muted", prose(api.info.description)), api.tags.map(group));
-} catch (error) {
-  say($("#problem"), explain(error));
 }
