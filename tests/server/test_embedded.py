@@ -1,5 +1,8 @@
 """The embedded engine: that its batching computes what transformers and PEFT do, and what it offers over HTTP."""
 
+import subprocess
+import sys
+
 import peft
 import pytest
 import torch
@@ -84,6 +87,25 @@ def test_a_prefix_is_reused_only_by_its_own_adapter_and_within_the_limit(tmp_pat
 def test_attention_that_it_cannot_compute_is_refused(tmp_path):
     with pytest.raises(SayableError, match="Use vLLM"):
         BatchedModel(tiny(tmp_path, "gemma2"), "cpu", "float32")
+
+
+def test_a_failure_is_logged_without_its_message_and_a_failed_start_without_a_traceback():
+    script = """
+from sayable_server.embedded import __main__ as engine
+from sayable_server.errors import unexpected
+
+def load(args):
+    unexpected(KeyError(input()))
+    raise AssertionError("Torch not compiled with CUDA enabled")
+
+engine._load = load
+engine.main()
+"""
+    command = [sys.executable, "-c", script, "a-model", "--port", "0"]
+    log = subprocess.run(command, input="marzipan", capture_output=True, text=True).stderr
+    assert "KeyError" in log
+    assert "marzipan" not in log
+    assert log.endswith("can't load a-model: Torch not compiled with CUDA enabled\n")
 
 
 def answer(server, **fields):

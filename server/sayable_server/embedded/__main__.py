@@ -7,6 +7,7 @@ import sys
 from aiohttp import web
 
 from sayable.errors import SayableError
+from sayable_server import logs
 from sayable_server.settings import MEGABYTE
 
 
@@ -22,9 +23,10 @@ def main() -> None:
     args = parser.parse_args()
     # By default torch's threads spin for long while they wait, which is many times slower once a core is shared.
     os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+    logs.configure("text", "warning")  # Python's own default would print an exception's message, with a caller's words.
     try:
         app = _load(args)
-    except (SayableError, OSError, ValueError) as error:
+    except Exception as error:  # torch and transformers have many kinds, for a wrong device, model or package.
         sys.exit(f"The embedded engine can't load {args.model}: {error}")
     web.run_app(
         app,
