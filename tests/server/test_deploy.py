@@ -14,7 +14,7 @@ import pytest
 import yaml
 
 from sayable_server.server import DRAIN_SECONDS
-from sayable_server.settings import DEFAULT_MODEL, Settings
+from sayable_server.settings import DEFAULT_MODEL, Settings, load
 from tests.support.calls import ask, stream, text_of
 from tests.support.environments import ROOT, VLLM_VERSION
 from tests.support.fake_engine import FakeEngine, says
@@ -41,7 +41,7 @@ def settings_from(variables, monkeypatch):
         if name.startswith("SAYABLE_"):
             assert name.removeprefix("SAYABLE_").lower() in Settings.model_fields
             monkeypatch.setenv(name, value)
-    settings = Settings()
+    settings = load(Settings, {})
     settings.check()
     return settings
 
@@ -68,6 +68,7 @@ def test_an_images_install_start_and_health_commands_work(tmp_path, installs, st
     bare = clean_environment() | {"PATH": path, "PYTHONPATH": ""}
     copy_context(tmp_path / "source")
     (install,) = [line for line in instructions(installs, "RUN") if line.startswith("--mount")]
+    install = re.sub(r" --no-cache\S*", "", install)  # That only keeps the downloads out of the image.
     subprocess.run(moved(install.split(maxsplit=1)[1]), shell=True, check=True, env=bare, cwd=tmp_path)
 
     variables = {name: moved(value).replace("$PATH", path) for name, value in image_variables(starts).items()}

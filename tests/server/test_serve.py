@@ -56,6 +56,14 @@ def vllm_on_path(tmp_path, monkeypatch):
         (["--idle-seconds", "0"], {}, "--idle-seconds is wrong"),
         (["--engine", "vllm"], {"PATH": ""}, "Install vLLM"),
         (["--", "--host=0.0.0.0"], {}, "sets the engine's --host"),
+        (["Qwen/Qwen2.5-7B-Instruct"], {}, "--model ID"),
+        (["--model", "./nowhere"], {}, "no model at ./nowhere"),
+        (["--model", "~nobody-here/model"], {}, "no model at"),
+        (["--model", str(ROOT / "adapters" / "voice")], {}, "is an adapter"),
+        ([], {"SAYABLE_APIKEY": "secret"}, "Did you mean SAYABLE_API_KEY?"),
+        ([], {"SAYABLE_UPSTREAM_URL": "http://127.0.0.1:1"}, "Did you mean SAYABLE_UPSTREAM?"),
+        ([], {"SAYABLE_API_KEY": "one\ntwo"}, "SAYABLE_API_KEY is wrong"),
+        ([], {"SAYABLE_ENGINE_ARGS": "--chat-template 'my file"}, "SAYABLE_ENGINE_ARGS is wrong"),
     ],
 )
 def test_a_wrong_setting_stops_start_up_with_its_name(flags, variables, cause, monkeypatch, capsys):
@@ -72,6 +80,37 @@ def test_a_flag_wins_over_its_variable(monkeypatch):
     settings = load(Settings, {"port": "2", "upstream": None, "engine_args": []})
     assert (settings.port, settings.upstream) == (2, ["http://127.0.0.1:8000"])
     assert settings.engine_args == ["--chat-template", "my file"]
+
+
+VARIABLES = {
+    "SAYABLE_DATA_DIR": "/home/ann/data",
+    "SAYABLE_API_KEY": "Secret",
+    "SAYABLE_MODEL": "Org/Chat",
+    "SAYABLE_PORT": "9000",
+    "SAYABLE_CAPTURE": "true",
+    "SAYABLE_LOG_LEVEL": "warning",
+    "SAYABLE_UPSTREAM": "http://a:1,http://b:2",
+    "SAYABLE_ENGINE_ARGS": "--max-model-len 4096",
+}
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        *({name: form % text for name, text in VARIABLES.items()} for form in ('"%s"', "'%s'\r", "\ufeff %s \n")),
+        {name.lower(): text for name, text in VARIABLES.items()},
+        VARIABLES | {"SAYABLE_LOG_LEVEL": "WARNING", "SAYABLE_CAPTURE": "Yes", "SAYABLE_HOST": '""'},
+        VARIABLES | {"SAYABLE_UPSTREAM": "http://a:1/v1/chat/completions, http://b:2/,"},
+        VARIABLES | {"SAYABLE_DATA_DIR": "$HOME/data", "SAYABLE_ENGINE_ARGS": '"--max-model-len" "4096"'},
+        VARIABLES | {"SAYABLE_DATA_DIR": "~/data", "SAYABLE_CACHE_DIR": "x", "SAYABLE_TEACHER_API_KEY": "x"},
+    ],
+)
+def test_variables_as_people_write_them(typed, monkeypatch):
+    def loaded(variables):
+        monkeypatch.setattr(os, "environ", variables | {"HOME": "/home/ann"})
+        return load(Settings, {})
+
+    assert loaded(typed) == loaded(VARIABLES) != loaded({})
 
 
 def test_a_port_in_use_is_named(tmp_path):
@@ -101,6 +140,7 @@ def test_vllm_gets_lora_and_tool_flags_unless_the_operator_gives_them(vllm_on_pa
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGKILL], ids=lambda number: number.name)
 def test_no_engine_process_outlives_the_gateway(vllm_on_path, tmp_path, number):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job ignores it, and so would this.
     with serve(tmp_path) as server:
         children = server.children()
         assert len(children) == 3

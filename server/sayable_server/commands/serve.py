@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             options["choices"] = get_args(field.annotation)
         else:
             options |= {"metavar": _METAVARS.get(name, "N"), "action": "append" if field.default == [] else "store"}
-        if isinstance(field.default, str | int) and field.default:
+        if isinstance(field.default, str | int | float) and field.default:
             options["help"] += f" (default: {field.default})"
         parser.add_argument(f"--{name.replace('_', '-')}", **options)
     parser.add_argument("engine_args", nargs="*", metavar="-- ENGINE_ARG", help="passed on to the engine")

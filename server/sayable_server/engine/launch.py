@@ -9,9 +9,11 @@ import socket
 import sys
 import sysconfig
 from dataclasses import dataclass
+from pathlib import Path
 
 from sayable.errors import SayableError
-from sayable_server.settings import DEFAULT_MODEL, SHARED_METRICS, Settings
+from sayable_server.adapters.files import CONFIG
+from sayable_server.settings import DEFAULT_MODEL, PREFIX, SHARED_METRICS, Settings, expanded
 
 # Each gives way to the operator's own value. vLLM's defaults of one adapter at a time and rank 16 would make a new
 # version wait for the old one, and refuse many adapters.
@@ -43,11 +45,11 @@ class Launch:
 
 
 def plan(settings: Settings) -> Launch:
-    model, port, key = settings.model or DEFAULT_MODEL, _free_port(), secrets.token_urlsafe(32)
+    model, port, key = _model(settings), _free_port(), secrets.token_urlsafe(32)
     given = {argument.partition("=")[0].replace("_", "-") for argument in settings.engine_args}
     if reserved := given.intersection(_RESERVED):
         raise SayableError(f"Sayable sets the engine's {reserved.pop()} itself, so leave it out after `--`.")
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("SAYABLE_")}
+    environment = {name: value for name, value in os.environ.items() if not name.upper().startswith(PREFIX)}
     environment.pop(SHARED_METRICS, None)
     environment["VLLM_API_KEY"] = key
 
@@ -62,6 +64,16 @@ def plan(settings: Settings) -> Launch:
         title, command = "the embedded engine", [sys.executable, "-P", "-m", "sayable_server.embedded", model]
     command += ["--port", str(port), *settings.engine_args]
     return Launch(f"{title} with {model}", command, environment, f"http://127.0.0.1:{port}", key)
+
+
+def _model(settings: Settings) -> str:
+    """An engine takes half a minute to find these mistakes, and then blames the network."""
+    model = expanded(settings.model or DEFAULT_MODEL)
+    if Path(model, CONFIG).exists() and not Path(model, "config.json").exists():
+        raise SayableError(f"{model} is an adapter. Serve its base model, then run: sayable adapters push NAME {model}")
+    if model.startswith(("/", ".", "~")) and not Path(model).exists():
+        raise SayableError(f"there is no model at {model}. Give --model a folder, or an id such as {DEFAULT_MODEL}.")
+    return model
 
 
 def _vllm_flags(model: str, given: set[str]) -> list[str]:
