@@ -4,6 +4,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # uv doesn't read pip's settings.
 INSTALL := $(BIN)/uv pip install --python .venv --constraint constraints.txt $(addprefix --find-links=,$(PIP_FIND_LINKS))
+# Many images set this, and uv compiles nothing, so each process would compile torch and the rest all over again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test lint format constraints
 
