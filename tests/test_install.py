@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from sayable.cli import COMMANDS
 from sayable_server.settings import DEFAULT_MODEL
 from tests.support.calls import ask, post, stream, text_of
 from tests.support.environments import ROOT, uv
@@ -49,8 +50,7 @@ def test_a_plain_install_serves_without_torch(repository, tmp_path, source):
         assert post(server, ask(model="voice")).status_code == 200
         assert list(venv.glob("lib/*/site-packages/sayable_server/bundled_adapters/voice/*.safetensors"))
 
-    no_engine = subprocess.run(
-        [*command, "serve", "--engine", "embedded"], cwd=tmp_path, capture_output=True, text=True
-    )
-    assert no_engine.returncode == 1
-    assert "pip install '.[local]'" in no_engine.stderr
+    extras = {"serve --engine embedded": "local"} | {name: each.extra for name, each in COMMANDS.items() if each.extra}
+    for arguments, extra in extras.items() if source == "wheel" else ():
+        refusal = subprocess.run([*command, *arguments.split()], cwd=tmp_path, capture_output=True, text=True)
+        assert (refusal.returncode, f"pip install '.[{extra}]'" in refusal.stderr) == (1, True), refusal.stderr

@@ -1,12 +1,15 @@
 """Pushing, moving and removing adapters on a real gateway, over a scripted engine that says which one it used."""
 
 import json
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import httpx
 import pytest
 
+from sayable.cli import main
 from tests.support.calls import ask, open_call, post, raw_request, read_until
 from tests.support.fake_engine import DONE, MODEL, FakeEngine, chunk
 from tests.support.servers import eventually, serve
@@ -20,17 +23,38 @@ def server(own_engine, tmp_path):
         assert "Unexpected" not in server.log
 
 
+@pytest.fixture
+def command(server, capsys):
+    """Runs `sayable adapters` in this process, and gives its status, output and errors."""
+
+    def command(*arguments, url=server.url):
+        status = main(["adapters", *map(str, arguments), "--url", url, "--data-dir", str(server.data_dir)])
+        return status, *capsys.readouterr()
+
+    return command
+
+
 def served(server, model):
     """The engine's name for the adapter that answers."""
     response = post(server, ask(model=model))
     return response.json()["choices"][0]["message"]["content"] if response.is_success else response.status_code
 
 
-def test_the_commands_push_list_roll_back_promote_and_remove(server, lora):
+def upload(server, folder, *, missing_bytes=0):
+    """A push whose connection closes when the block ends."""
+    whole = httpx.Request("POST", "/", files=[("file", (file.name, file.read_bytes())) for file in folder.iterdir()])
+    key = (server.data_dir / "admin-key").read_text().strip()
+    headers = f"Authorization: Bearer {key}\r\nContent-Type: {whole.headers['content-type']}\r\n"
+    body = whole.read()
+    sent = body[: len(body) - missing_bytes]
+    return raw_request(server, "/admin/adapters/voice/versions", sent, length=len(body), headers=headers)
+
+
+def test_the_commands_push_list_roll_back_promote_and_remove(server, command, lora):
     def run(*arguments):
-        result = server.adapters(*arguments)
-        assert result.returncode == 0, result.stderr
-        return result.stdout
+        status, output, errors = command(*arguments)
+        assert status == 0, errors
+        return output
 
     assert "No adapters" in run("list")
     assert run("push", "voice", lora(1)) == "voice@1 is live as voice.\n"
@@ -56,7 +80,7 @@ def test_the_commands_push_list_roll_back_promote_and_remove(server, lora):
     assert run("push", "voice", lora(1)) == "voice@3 is live as voice.\n"
 
 
-def test_changes_that_make_no_sense_are_refused(server, lora):
+def test_changes_that_make_no_sense_are_refused_with_their_cause(server, own_engine, command, lora):
     server.push("voice", lora(1))
     for method, path, options, code in [
         ("POST", "/voice/rollback", {}, "no_earlier_version"),
@@ -66,23 +90,18 @@ def test_changes_that_make_no_sense_are_refused(server, lora):
         ("DELETE", "/voice/versions/1", {}, "version_is_live"),
     ]:
         assert server.admin(method, path, **options).json()["error"]["code"] == code
-    assert served(server, "voice").startswith("sayable-")
-
-
-def test_the_command_names_what_is_wrong_without_a_traceback(gateway, lora, tmp_path):
-    pickled = lora(1)
-    (pickled / "adapter_model.safetensors").rename(pickled / "adapter_model.bin")
     for arguments, cause in [
-        (("push", "voice", tmp_path / "nowhere"), "has no adapter_config.json"),
-        (("push", "voice", pickled), "pickle"),
+        (("push", "voice", lora(2) / "nowhere"), "doesn't exist"),
+        (("push", "voice", lora(2), "--probes", "nowhere.txt"), "can't read nowhere.txt"),
         (("push", "../voice", lora(2)), "letters, digits"),
         (("push", "voice", lora(3, use_dora=True)), "use_dora"),
-        (("promote", "voice"), "no adapter called voice"),
+        (("promote", "other"), "no adapter called other"),
+        (("rollback", "voice@1"), "promote voice@1"),
     ]:
-        result = gateway.adapters(*arguments)
-        assert result.returncode == 1
-        assert cause in result.stderr.splitlines()[-1]
-        assert "Traceback" not in result.stderr
+        status, _, errors = command(*arguments)
+        assert (status, cause in errors.splitlines()[-1]) == (1, True), errors
+    assert "root URL" in command("list", url=f"{server.url}/console")[2]
+    assert served(server, "voice").startswith("sayable-")
 
 
 def test_an_old_version_drains_before_it_unloads_and_its_files_go_last(server, own_engine, lora):
@@ -102,11 +121,17 @@ def test_an_old_version_drains_before_it_unloads_and_its_files_go_last(server, o
         read_until(connection, b"[DONE]")
     eventually(lambda: old not in own_engine.adapters)
     assert folder.exists()
-    eventually(lambda: not folder.exists(), seconds=30)
+
+    def goes_once_its_lease_is_old():
+        with suppress(FileNotFoundError):
+            os.utime(folder, (0, 0))
+        return not folder.exists()
+
+    eventually(goes_once_its_lease_is_old)
     assert all(kept.exists() for kept in own_engine.adapters.values())
 
 
-def test_a_name_moves_only_once_its_new_version_is_warm(server, own_engine, lora):
+def test_a_name_moves_only_once_its_new_version_is_warm_and_not_if_the_push_was_given_up(server, own_engine, lora):
     server.push("voice", lora(1))
     own_engine.gate = threading.Event()
     with ThreadPoolExecutor() as pool:
@@ -116,8 +141,15 @@ def test_a_name_moves_only_once_its_new_version_is_warm(server, own_engine, lora
         own_engine.gate.set()
         assert pushing.result().json()["live"] == 2
 
+    own_engine.gate = threading.Event()
+    with upload(server, lora(3)):
+        eventually(lambda: own_engine.open_requests)
+    assert server.entry("voice")["live"] == 2
+    own_engine.gate.set()
+    assert server.push("voice", lora(4)).json()["live"] == 3  # It waited for the other push to end.
 
-def test_adapters_come_back_after_the_engine_or_the_gateway_restarts(own_engine, lora, tmp_path):
+
+def test_adapters_come_back_after_the_engine_restarts_or_the_gateway_is_killed_in_a_push(own_engine, lora, tmp_path):
     with serve(tmp_path, "--upstream", own_engine.url) as server:
         for seed in (1, 2, 3):
             server.push("voice", lora(seed))
@@ -127,13 +159,19 @@ def test_adapters_come_back_after_the_engine_or_the_gateway_restarts(own_engine,
         assert served(server, "voice") == live
         own_engine.adapters.clear()
         eventually(lambda: live in own_engine.adapters)
-        server.process.kill()
+        own_engine.gate = threading.Event()
+        with upload(server, lora(4)):
+            eventually(lambda: own_engine.open_requests and len(own_engine.adapters) == 2)
+            server.process.kill()
+            server.process.wait()
+    own_engine.reset()
     own_engine.adapters.clear()
     with serve(tmp_path, "--upstream", own_engine.url) as server:
         assert list(own_engine.adapters) == [live]
         assert served(server, "voice") == live
         assert served(server, "voice@3") not in (live, 404)
         assert server.admin("POST", "/voice/rollback").json()["live"] == 1
+        assert server.push("voice", lora(4)).json()["live"] == 4
     with FakeEngine("other/base") as other, serve(tmp_path, "--upstream", other.url) as server:
         assert served(server, "voice") == 404
 
@@ -155,31 +193,19 @@ def test_two_gateways_share_a_store(server, own_engine, lora, tmp_path):
         eventually(lambda: served(server, "voice") == served(twin, "voice") == served(twin, "voice@6"))
 
 
-def test_a_gateway_killed_in_a_push_keeps_what_it_acknowledged(own_engine, lora, tmp_path):
-    with serve(tmp_path, "--upstream", own_engine.url) as server, ThreadPoolExecutor() as pool:
-        server.push("voice", lora(1))
-        own_engine.gate = threading.Event()
-        pushing = pool.submit(server.push, "voice", lora(2))
-        eventually(lambda: own_engine.open_requests)
-        server.process.kill()
-        assert isinstance(pushing.exception(), httpx.TransportError)
-    own_engine.reset()
-    with serve(tmp_path, "--upstream", own_engine.url) as server:
-        assert server.admin("GET").json()["adapters"][0]["live"] == 1
-        assert server.push("voice", lora(2)).json()["live"] == 2
-
-
-@pytest.mark.parametrize(
-    ("damage", "cause"), [("{", "is damaged"), ('{"format": 2}', "Upgrade"), (None, "is missing")], ids=str
-)
-def test_a_damaged_index_is_reported_and_left_alone(server, lora, damage, cause):
+def test_a_damaged_index_is_reported_and_left_alone(server, lora):
     server.push("voice", lora(1))
     (index,) = server.data_dir.rglob("index.json")
-    index.write_text(damage) if damage else index.unlink()
-    server.wait_for(cause)
-    assert cause in server.push("voice", lora(2)).json()["error"]["message"]
-    assert (index.read_text() if index.exists() else None) == damage
-    assert served(server, "voice").startswith("sayable-")
+    whole = index.read_text()
+    for damage, cause in [("{", "is damaged"), ('{"format": 2}', "Upgrade"), (None, "is missing")]:
+        index.write_text(damage) if damage else index.unlink()
+        server.wait_for(cause)
+        assert cause in server.push("voice", lora(2)).json()["error"]["message"]
+        assert (index.read_text() if index.exists() else None) == damage
+        assert served(server, "voice").startswith("sayable-")
+        index.with_name("restored").write_text(whole)
+        index.with_name("restored").replace(index)
+        eventually(lambda: served(server, "other") == 404)  # It is a 503 for as long as the index can't be read.
 
 
 def test_a_refusal_by_the_engine_leaves_the_live_version_serving(server, own_engine, lora):
@@ -213,11 +239,7 @@ def test_uploads_that_are_wrong_or_cut_short_leave_nothing_behind(own_engine, lo
         assert server.push("%2E%2E", folder).json()["error"]["code"] == "invalid_name"
         assert "limit of 1 MB" in server.adapters("push", "voice", lora(2, layers=30)).stderr
 
-        whole = httpx.Request("POST", "/", files=[config, weights])
-        key = (server.data_dir / "admin-key").read_text().strip()
-        headers = f"Authorization: Bearer {key}\r\nContent-Type: {whole.headers['content-type']}\r\n"
-        body = whole.read()
-        with raw_request(server, "/admin/adapters/voice/versions", body[:-500], length=len(body), headers=headers):
+        with upload(server, folder, missing_bytes=500):
             pass
         assert json.loads(server.adapters("list", "--json").stdout)["adapters"] == []
         assert {file.name for file in server.data_dir.rglob("*") if file.is_file()} <= {"admin-key", "lock"}

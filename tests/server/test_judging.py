@@ -64,6 +64,7 @@ def test_the_gate_refuses_only_what_is_clearly_worse(fault, new, live, refused):
     [
         ("a.txt", "Héllo, you\r\n\r\n  Bye \r\n".encode("utf-8-sig")),
         ("A.TXT", "Héllo, you\nBye".encode("utf-16")),
+        ("a.jsonl", '"Héllo, you"\n'.encode("utf-8-sig") + '"Bye"\n'.encode("utf-8-sig")),
         ("a.json", '["Héllo, you", {"Prompt": "Bye"}]'.encode()),
         ("a.jsonl", '{"question": "Héllo, you"}\n\n[{"role": "user", "content": "Bye"}]'.encode("utf-8-sig")),
         (
@@ -76,6 +77,11 @@ def test_probe_files_as_people_save_them(name, data):
     assert probes.read_probes(name, data) == [[{"role": "user", "content": text}] for text in ("Héllo, you", "Bye")]
 
 
+def test_a_probes_system_field_reaches_the_model():
+    (prompt,) = probes.read_probes("a.jsonl", b'{"System": "You sell bikes.", "prompt": "Hi"}')
+    assert prompt == [{"role": "system", "content": "You sell bikes."}, {"role": "user", "content": "Hi"}]
+
+
 @pytest.mark.parametrize(
     ("name", "data", "cause"),
     [
@@ -85,6 +91,7 @@ def test_probe_files_as_people_save_them(name, data):
         ("a.txt", "Héllo".encode("latin-1"), "not UTF-8"),
         ("a.jsonl", b'"Hi"\n{"prompt": ', "line 2"),
         ("a.jsonl", b'"Hi"\n{"text": "Hi"}', "row 2: a row needs"),
+        ("a.jsonl", b'{"prompt": " "}', "row 1: a row needs"),
         ("a.jsonl", b'{"messages": [{"role": "boss", "content": "Hi"}]}', "role"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -54,7 +54,16 @@ def router(gateway: Gateway) -> APIRouter:
             files = _files(form)
             prompts = await _own_probes(form) or await asyncio.to_thread(probes.of_server, settings.probes)
             skipped = frozenset(get_args(Check) if force else skip or ())
-            job = Push(gateway.catalog, name, settings.keep_versions, prompts, skipped, canary and canary / 100, reason)
+            job = Push(
+                gateway.catalog,
+                name,
+                settings.keep_versions,
+                probes=prompts,
+                skip=skipped,
+                share=canary and canary / 100,
+                reason=reason,
+                is_given_up=request.is_disconnected,
+            )
             adapter, made = await job.run(files[CONFIG].file, files[WEIGHTS].file)
         finally:
             await form.close()

@@ -132,7 +132,10 @@ def _check_weights(path: Path, config: _Config) -> dict[str, list[int]]:
     for name, tensor in weights.tensors.items():
         match = _LORA_WEIGHT.fullmatch(name)
         if match is None or len(tensor.shape) != 2 or tensor.dtype not in FLOATS:
-            raise broken(f"The tensor {name} is not a LoRA matrix of a linear layer, and only those can be served.")
+            raise broken(
+                f"The tensor {name} is not a linear layer's lora_A.weight or lora_B.weight, as PEFT's save_pretrained "
+                "writes them, and only those can be served."
+            )
         if not weights.is_finite(name):
             raise broken(f"The tensor {name} holds NaN or infinity, so its training diverged.")
         pairs[match["module"]][match["side"]] = tensor.shape

@@ -55,6 +55,9 @@ class Adapter(msgspec.Struct):
         named = [*self.history, self.canary.version] if self.canary else self.history
         if not all(map(self.find, named)) or (self.canary and not self.history):
             raise ValueError("it names a version that it doesn't list")
+        # Left at their defaults by a slip in the file, these would hide a name, or give a number a second meaning.
+        if self.versions and not (self.history and self.last_number >= max(each.number for each in self.versions)):
+            raise ValueError("its `history` or `last_number` doesn't fit its versions")
 
     def find(self, number: int) -> Version | None:
         return next((version for version in self.versions if version.number == number), None)

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -40,6 +40,7 @@ class Push:
     share: float | None = None  # for a canary
     reason: str | None = None
     by: Author = "operator"  # The server pushes only the bundled adapters.
+    is_given_up: Callable[[], Awaitable[bool]] | None = None
 
     async def run(self, config: BinaryIO, weights: BinaryIO) -> tuple[Adapter, list[Change]]:
         """The name as it is afterwards, and what changed."""
@@ -55,6 +56,9 @@ class Push:
             route = before.version_of(checked.digest, checked.rank).route(self.name)
             with catalog.using(route):
                 findings = await self._try_out(before, route, fits=checked.fits)
+                # The gate can take minutes, and whoever pressed Ctrl-C meanwhile doesn't expect the name to move.
+                if self.is_given_up and await self.is_given_up():
+                    raise ApiError(400, "push_given_up", "The connection closed before the push was done.")
                 return await changes.apply(catalog, self.name, partial(self._edit, checked, findings))
 
     def _check_owner(self, adapter: Adapter) -> None:

@@ -48,6 +48,8 @@ class Remote:
         ):
             body = await response.json()
         if not response.ok:
+            if body["error"]["code"] == "not_found":
+                raise SayableError(f"there are no admin routes at {self._url}. Give --url the gateway's root URL.")
             raise SayableError(body["error"]["message"])
         return body
 

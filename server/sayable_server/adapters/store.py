@@ -61,7 +61,7 @@ class Store:
     def read(self) -> Index:
         had_versions = self._versions.exists()
         try:
-            data = self._index.read_bytes()
+            data = self._index.read_text(encoding="utf-8-sig")
             if (found := msgspec.json.decode(data, type=Header).format) != FORMAT:
                 raise self._damaged(f"has format {found}, and this release reads {FORMAT}. Upgrade Sayable")
             return msgspec.json.decode(data, type=Index)

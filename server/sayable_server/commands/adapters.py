@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 from sayable.errors import SayableError
-from sayable_server.adapters.files import CONFIG, NO_PICKLES, PROBES, WEIGHTS, Check
+from sayable_server.adapters.files import PROBES, WEIGHTS, Check
+from sayable_server.adapters.folder import adapter_files
 from sayable_server.commands import listing
 
 if TYPE_CHECKING:
@@ -74,17 +75,15 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _push(remote: "Remote", args: argparse.Namespace) -> None:
-    folder: Path = args.folder.expanduser()
-    if not (folder / CONFIG).is_file():
-        raise SayableError(f"{folder} has no {CONFIG}. Give the folder that PEFT or `sayable train` wrote.")
-    if not (folder / WEIGHTS).is_file():
-        advice = f" {NO_PICKLES}" if (folder / "adapter_model.bin").exists() else ""
-        raise SayableError(f"{folder} has no {WEIGHTS}.{advice}")
-    print(f"Uploading, checking and trying {(folder / WEIGHTS).stat().st_size / 1e6:.1f} MB...", file=sys.stderr)
-    paths = {CONFIG: folder / CONFIG, WEIGHTS: folder / WEIGHTS} | ({PROBES: args.probes} if args.probes else {})
+    paths = adapter_files(args.folder.expanduser()) | ({PROBES: args.probes.expanduser()} if args.probes else {})
     params = {"canary": args.canary, "skip": args.skip, "force": int(args.force), "reason": args.reason}
     with ExitStack() as stack:
-        files = {field: (path.name, stack.enter_context(path.open("rb"))) for field, path in paths.items()}
+        try:
+            files = {field: (path.name, stack.enter_context(path.open("rb"))) for field, path in paths.items()}
+        except OSError as error:
+            raise SayableError(f"can't read {error.filename}: {error.strerror}.") from None
+        megabytes = paths[WEIGHTS].stat().st_size / 1e6
+        print(f"Uploading, checking and trying {megabytes:.1f} MB. On a CPU this can take minutes...", file=sys.stderr)
         adapter = remote.push(args.name, files, params)
     for change in adapter["made"]:
         print(listing.change_line(args.name, change), file=sys.stderr)
@@ -104,6 +103,8 @@ def _promote(remote: "Remote", args: argparse.Namespace) -> None:
 
 
 def _rollback(remote: "Remote", args: argparse.Namespace) -> None:
+    if "@" in args.name:
+        raise SayableError(f"rollback takes a name alone. To make one version live, run: promote {args.name}")
     _say_serving(remote.call("POST", args.name, "rollback", params={"reason": args.reason}))
 
 

@@ -14,6 +14,7 @@ BUNDLED = Path(__file__).with_name("probes.txt")
 MAX_BYTES = 4 * MEGABYTE
 MAX_PROMPTS = 500
 _FIELDS = ("messages", "prompt", "question")
+_SYSTEM_FIELDS = ("system", "system_prompt")
 _BETWEEN_ROWS = re.compile(r"[\s,]*")
 
 Prompt = list[Json]
@@ -36,7 +37,7 @@ def read_probes(filename: str, data: bytes) -> list[Prompt]:
     if len(data) > MAX_BYTES:
         raise _wrong(filename, f"the file is larger than {MAX_BYTES // MEGABYTE} MB")
     try:
-        text = data.decode(json.detect_encoding(data))
+        text = data.decode(json.detect_encoding(data)).replace("\ufeff", "")  # Files that were joined have several.
         rows = [line for line in text.splitlines() if line.strip()] if suffix == ".txt" else list(_json_rows(text))
     except UnicodeDecodeError:
         raise _wrong(filename, "it is not UTF-8 text") from None
@@ -56,12 +57,15 @@ def _json_rows(text: str) -> Iterator[object]:
 
 
 def _prompt(row: object, place: str) -> Prompt:
+    system = None
     if isinstance(row, dict):
         fields = {name.strip().lower(): value for name, value in row.items()}
-        row = next(filter(None, map(fields.get, _FIELDS)), None)
-    if not row:
+        row, system = (next(filter(None, map(fields.get, names)), None) for names in (_FIELDS, _SYSTEM_FIELDS))
+    if isinstance(row, str) and row.strip():
+        row = [{"role": "user", "content": row.strip()}]
+    if not (row and isinstance(row, list)):
         raise _wrong(place, "a row needs a `prompt` or `messages`")
-    messages = [{"role": "user", "content": row.strip()}] if isinstance(row, str) else row
+    messages = [{"role": "system", "content": system}, *row] if system else row
     try:
         prompt: Prompt = parse(json.dumps({"model": "", "messages": messages}).encode())[1]["messages"]
     except ApiError as error:
