@@ -97,3 +97,34 @@ def test_any_other_fault_is_named_and_the_file_is_left_alone(tmp_path, text, mes
     with pytest.raises(SayableError, match=message), open_journal(tmp_path / "j.jsonl"):
         pass
     assert (tmp_path / "j.jsonl").read_text() == text
+
+
+def test_a_torn_file_can_be_joined_with_another_and_resumed(tmp_path, capsys):
+    path = write_lines(tmp_path / "j.jsonl", [FIRST, SECOND, THIRD])
+    first, second, third = path.read_bytes().splitlines(keepends=True)
+    for end in (5, 60, len(second) - 3):
+        path.write_bytes(first + second[:end] + b"\xef\xbb\xbf" + third + second[:end])
+        with open_journal(path) as journal:
+            assert journal.saved == [FIRST, THIRD]
+            assert "line 2: a judgment was cut short" in capsys.readouterr().err
+            journal.append(SECOND)
+        assert read_judgments(path) == [FIRST, THIRD, SECOND]
+
+
+def test_a_file_that_powershell_joined_is_read_but_not_added_to(tmp_path):
+    path = write_lines(tmp_path / "j.jsonl", [FIRST])
+    path.write_text(path.read_text(), encoding="utf-16")
+    assert read_judgments(path) == [FIRST]
+    with pytest.raises(SayableError, match="Save it as UTF-8"), open_journal(path):
+        pass
+
+
+def test_joined_files_know_a_rater_however_the_name_was_typed(tmp_path, capsys):
+    rows = [judgment(pair(0), rater="Zoë"), judgment(pair(1), rater="zoe\u0308"), judgment(pair(0), "b", rater="ZOË")]
+    assert [one.rater for one in read_judgments(write_lines(tmp_path / "j.jsonl", rows))] == ["Zoë", "Zoë"]
+    assert "1 left out, as a rater's second judgment" in capsys.readouterr().err
+
+
+def test_a_line_that_another_tool_wrote_keeps_its_label(tmp_path):
+    (tmp_path / "j.jsonl").write_text(FORMAT_1.replace('"format": 1', '"format": 1.0, "labeled_by": "rule"'))
+    assert read_judgments(tmp_path / "j.jsonl")[0].labelled_by == "rule"

@@ -26,6 +26,12 @@ def load(tmp_path, name, text, **options):
         ("wrapped.json", json.dumps({"pairs": [NESTED]}, indent=1), ("x", "y")),
         ("flat.json", '[{"prompt": "Why, though?", "a": "One.", "b": "Two."}]', ("a", "b")),
         ("trl.jsonl", '{"prompt": "Why, though?", "chosen": "One.", "rejected": "Two."}', ("chosen", "rejected")),
+        (
+            "implicit.jsonl",
+            '{"chosen": "User: Why, though?\\nAI: One.", "rejected": "User: Why, though?\\nAI: Two."}',
+            ("chosen", "rejected"),
+        ),
+        ("cells.tsv", f"prompt\ta\tb\n{PROMPT}\t{NESTED['a']}\t{NESTED['b']}", ("x", "y")),
         ("flat.csv", 'prompt,a,b\n"Why, though?",One.,Two.\n', ("a", "b")),
         ("excel.csv", "\ufeffMay\r\nQuestion;Reply A;Reply B\r\n\r\nWhy, though?;One.;Two.\r\n", ("a", "b")),
         ("arena.tsv", "prompt\tmodel_a\tmodel_b\tresponse_a\tresponse_b\nWhy, though?\tx\ty\tOne.\tTwo.", ("x", "y")),
@@ -50,6 +56,11 @@ def test_rows_with_nothing_to_compare_are_counted_and_left_out(tmp_path, capsys)
     rows = [pair(), swapped, pair(1, a=""), pair(2, a="So.", b=" So. ")]
     assert len(load_pairs(write_lines(tmp_path / "pairs.jsonl", rows))) == 1
     assert "1 seen before, 1 with an empty reply, 1 with the same reply twice" in capsys.readouterr().err
+
+
+def test_training_pairs_with_nothing_to_compare_are_left_out_too(tmp_path, capsys):
+    assert len(load(tmp_path, "trl.csv", "prompt,chosen,rejected\nHow?,So.,So.\nWho?,Me.,\nWhy?,One.,Two.\n")) == 1
+    assert "1 with the same reply twice, 1 with an empty reply" in capsys.readouterr().err
 
 
 def test_a_system_is_one_system_in_any_letter_case(tmp_path):

@@ -186,7 +186,7 @@ def test_users_text_stays_text_in_a_spreadsheet_and_a_terminal(report, tmp_path)
 def test_an_export_replaces_nothing_by_accident(tmp_path, capsys):
     path, other = (write_lines(tmp_path / name, [judgment(pair())]) for name in ("judgments.jsonl", "other.jsonl"))
     before = path.read_text()
-    for flags, message in (([path, "--force"], "holds the judgments"), ([other], "add --force")):
+    for flags, message in (([path, "--force"], "named twice"), ([other], "add --force")):
         assert main(["study", "report", str(path), "--export", *map(str, flags)]) == 1
         assert message in capsys.readouterr().err
     assert path.read_text() == other.read_text() == before

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from sayable.errors import SayableError
+from sayable_training.commands.outputs import JSON_LINES, check_ending, check_free
 from sayable_training.data import Example, write_examples, write_rows
 from sayable_training.pairs.teacher import Dropped
 from sayable_training.progress import say
@@ -21,15 +22,8 @@ def add_kind(kinds: Any, name: str, run: Callable[[argparse.Namespace], None], s
 
 
 def check_outputs(args: argparse.Namespace, *others: Path | None) -> None:
-    if args.out.suffix.lower() not in (".jsonl", ".ndjson", ".json"):
-        raise SayableError(f"{args.out} will hold JSON Lines, so end its name with .jsonl.")
-    taken = {Path(source).resolve() for source in args.sources}
-    for path in filter(None, (args.out, *others)):
-        if path.resolve() in taken or path.is_dir():
-            raise SayableError(f"{path} is a folder, or is named twice. Give each output a file of its own.")
-        if path.exists() and not args.force:
-            raise SayableError(f"{path} exists. Choose another name, or add --force.")
-        taken.add(path.resolve())
+    check_ending(args.out, JSON_LINES)
+    check_free((args.out, *others), (Path(source).expanduser() for source in args.sources), args.force)
 
 
 def _journal(out: Path) -> Path:

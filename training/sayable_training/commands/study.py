@@ -10,6 +10,7 @@ from pathlib import Path
 
 from sayable.errors import SayableError
 from sayable_training.commands.options import at_least
+from sayable_training.commands.outputs import JSON_LINES, check_ending, check_free
 from sayable_training.data import write_examples
 from sayable_training.progress import say
 from sayable_training.study import voices
@@ -109,7 +110,9 @@ def _voice(args: argparse.Namespace) -> voices.Voice:
 
 
 def _report(args: argparse.Namespace) -> None:
-    _check_outputs(args)
+    check_ending(args.export, JSON_LINES)
+    check_ending(args.csv, (".csv",))
+    check_free((args.export, args.csv), [args.judgments], args.force)
     judgments = read_judgments(args.judgments)
     if not judgments:
         raise SayableError(f"{args.judgments} holds no judgments yet.")
@@ -147,16 +150,3 @@ def _export(kept: list[Judgment], path: Path) -> None:
         raise SayableError(f"no pair has a winner yet, so {path} wasn't written.{reasons}")
     write_examples(rows, path)
     say(f"Wrote {len(rows)} training pairs to {path}, from {len(used)} judgments in {used[0].mode} mode.{reasons}")
-
-
-def _check_outputs(args: argparse.Namespace) -> None:
-    """Judgments cost people's time, so not even --force replaces them."""
-    for path, suffixes in ((args.export, (".jsonl", ".ndjson", ".json")), (args.csv, (".csv",))):
-        if path is None:
-            continue
-        if path.suffix.lower() not in suffixes:
-            raise SayableError(f"end the name of {path} with {suffixes[0]}, which is what it will hold.")
-        if path.exists() and path.samefile(args.judgments):
-            raise SayableError(f"{path} holds the judgments. Choose another name.")
-        if path.exists() and not args.force:
-            raise SayableError(f"{path} exists. Choose another name, or add --force.")

@@ -12,6 +12,7 @@ from sayable_training.data.example import Example, Message, digest
 
 HELD_OUT = 0.1
 _OPENING_WORDS = 6
+_END_MARK = re.compile(r"[.,!?](?!\w)")
 
 
 class Split(NamedTuple):
@@ -65,7 +66,7 @@ def stable_order(examples: Iterable[Example]) -> list[Example]:
     return sorted(examples, key=lambda example: digest("order", example.prompt))
 
 
-def turns_key(example: Example) -> tuple[tuple[str, str], ...]:
+def turns_key(example: Example) -> tuple[str, ...]:
     """Equal for examples in which the same things were said, whatever their system prompts."""
     return _wording(message for message in example.prompt if message["role"] != "system")
 
@@ -79,7 +80,7 @@ def opening_id(messages: Iterable[Message]) -> str:
     words: list[str] = []
     for message in messages:
         if message["role"] == "user" and len(words) < _OPENING_WORDS:
-            words += _plain(message["content"]).split()
+            words += _words(message["content"])
     return digest(words)
 
 
@@ -91,10 +92,14 @@ def _position(conversation: str) -> float:
     return int(digest("split", conversation)[:12], 16) / 16**12
 
 
-def _wording(messages: Iterable[Message]) -> tuple[tuple[str, str], ...]:
-    return tuple((message["role"], _plain(message["content"])) for message in messages)
+def _wording(messages: Iterable[Message]) -> tuple[str, ...]:
+    return tuple(_said(message["role"], message["content"]) for message in messages)
 
 
-@functools.lru_cache(maxsize=4096)  # each turn recurs in the prompts of all later turns
-def _plain(text: str) -> str:
-    return " ".join(re.sub(r"[.,!?](?!\w)", " ", text.casefold().replace("’", "'")).split())
+@functools.lru_cache(maxsize=4096)  # each turn recurs in the prompts of later turns, which then share one string
+def _said(role: str, text: str) -> str:
+    return f"{role}: {' '.join(_words(text))}"
+
+
+def _words(text: str) -> list[str]:
+    return _END_MARK.sub(" ", text.casefold().replace("’", "'")).split()

@@ -1,34 +1,30 @@
 """Examples out of rows, whichever of the known shapes a row has."""
 
 import math
-from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from contextlib import suppress
+from typing import Any
 
 from sayable.errors import SayableError
 from sayable_training.data import fields as names
+from sayable_training.data.calls import gather_calls
 from sayable_training.data.example import Example, Message
 from sayable_training.data.fields import BadRow, Fields, Row
 from sayable_training.data.selection import opening_id
-from sayable_training.data.turns import as_prompt, join_turns, read_messages, read_text, read_transcript, read_turn
+from sayable_training.data.turns import (
+    as_prompt,
+    is_turns,
+    join_turns,
+    read_history,
+    read_messages,
+    read_text,
+    read_transcript,
+)
 
 MAX_TURNS = 2000
+# More than a model is trained on, and it keeps the examples of a long call from growing with the square of its length.
+MAX_EXCHANGES_IN_A_PROMPT = 100
 _FAULTS_SHOWN = 5
-
-
-@dataclass
-class _Call:
-    """A conversation that is spread over rows."""
-
-    first: Fields
-    place: str
-    turns: list[tuple[str | None, list[Message]]] = field(default_factory=list)
-
-    def messages(self) -> list[Message]:
-        turns = self.turns
-        if all(number and number.isdecimal() for number, _ in turns):
-            turns = sorted(turns, key=lambda turn: int(turn[0] or 0))
-        return [message for _, messages in turns for message in messages]
 
 
 def read_examples(rows: Iterable[Row], empty: list[str] | None = None) -> list[Example]:
@@ -50,7 +46,11 @@ def read_examples(rows: Iterable[Row], empty: list[str] | None = None) -> list[E
                 examples += _from_row(fields)
         except BadRow as error:
             faults.append(f"{row.place}: {error}.")
-    examples += _from_turn_rows(turn_rows, faults)
+    for call in gather_calls(turn_rows, faults):
+        try:
+            examples += _each_turn(call.first, call.messages(), call.id)
+        except BadRow as error:
+            faults.append(f"{call.place}: {error}.")
     if faults:
         more = [f"... and {len(faults) - _FAULTS_SHOWN} more bad rows."] if len(faults) > _FAULTS_SHOWN else []
         raise SayableError("\n".join(faults[:_FAULTS_SHOWN] + more))
@@ -69,40 +69,60 @@ def _fields(value: object) -> Fields:
 
 def _is_empty(row: Fields) -> bool:
     """Whether the prompt or the completion is blank. A null completion is not blank: it was never given."""
-    if not row.has(names.PROMPT) or row.name((*names.TRANSCRIPT, "chosen")):
+    if not row.has(names.PROMPT) or row.transcript() is not None or row.name(("chosen",)):
         return not row.names
     is_blank = row.is_given(names.COMPLETION) and not _reply(row, names.COMPLETION)
     return is_blank or not as_prompt(read_messages(row.get(names.PROMPT), "user"))
 
 
 def _from_row(row: Fields) -> list[Example]:
-    transcript = tuple(name for name in names.TRANSCRIPT if not _is_id(row, name))
-    if row.get(transcript) is not None:
-        messages = read_transcript(row.get(transcript))
-        if row.get(("chosen",)) is not None and messages and messages[-1]["role"] == "assistant":
-            messages.pop()  # preference sets often repeat the chosen side under `messages`
-        is_prompt = row.has((*names.COMPLETION, "chosen")) and bool(messages) and messages[-1]["role"] == "user"
-        return [_with_replies(row, messages)] if is_prompt else _each_turn(row, messages)
-    if prompt_name := row.name(names.PROMPT):
-        messages = read_messages(row.get(names.PROMPT), "user")
-        if context := read_text(row.get(tuple(name for name in names.CONTEXT if name != prompt_name))):
-            messages.append({"role": "user", "content": f"\n{context}"})
-        return [_with_replies(row, messages)]
+    if (transcript := row.transcript()) is not None:
+        return _from_transcript(row, transcript)
+    if row.name(names.PROMPT):
+        return [_with_replies(row, read_history(row.get(names.HISTORY)) + _question(row))]
     if row.get(("chosen",)) is not None:
-        # TRL's implicit form: both sides are whole conversations, and the prompt is what they share.
-        prompt = read_transcript(row.get(("chosen",)))[:-1]
-        if row.get(("rejected",)) is not None and read_transcript(row.get(("rejected",)))[:-1] != prompt:
-            raise BadRow("with no `prompt`, `chosen` and `rejected` may differ only in their last message")
-        return [_with_replies(row, prompt)]
+        return [_from_whole_sides(row)]
     if row.is_known():
         raise BadRow("the prompt is empty")
     found = ", ".join(f"`{name}`" for name in row.names[:8]) or "no fields"
     raise BadRow(f"no `prompt`, `messages`, `turns`, `instruction` or `question`; the row has {found}")
 
 
-def _is_id(row: Fields, name: str) -> bool:
-    """`conversation` holds the turns in some files, and just their id in others."""
-    return name in names.CONVERSATION_ID and row.has(names.PROMPT) and not isinstance(row.get((name,)), list)
+def _question(row: Fields) -> list[Message]:
+    """The prompt with its context, which is a passage to answer from, or the turns that came before."""
+    messages = read_messages(row.get(names.PROMPT), "user")
+    context = row.get(tuple(name for name in names.CONTEXT if name != row.name(names.PROMPT)))
+    if is_turns(context):
+        return read_transcript(context) + messages
+    passage = read_text(context).removeprefix("<noinput>")  # Alpaca's word for none
+    return [*messages, {"role": "user", "content": f"\n{passage}"}] if passage else messages
+
+
+def _from_transcript(row: Fields, transcript: object) -> list[Example]:
+    messages = read_transcript(transcript)
+    if row.has((*names.COMPLETION, "chosen")) and messages:
+        if row.get(("chosen",)) is not None and messages[-1]["role"] == "assistant":
+            messages.pop()  # preference sets often repeat the chosen side under `messages`
+        if messages and messages[-1]["role"] == "user":
+            return [_with_replies(row, messages)]
+        said = {message["content"] for message in messages}
+        if row.name(names.PROMPT) and (answer := _reply(row, names.COMPLETION)) and answer not in said:
+            raise BadRow("it has both a transcript and a question with its answer. Name earlier turns `history`")
+    # In OpenAI's fine-tuning files, a weight of 0 marks a reply that must not be learned.
+    turns = transcript if isinstance(transcript, list) else []
+    unwanted = {read_text(turn.get("content")) for turn in turns if turn.get("weight") == 0}
+    return [example for example in _each_turn(row, messages) if example.completion not in unwanted]
+
+
+def _from_whole_sides(row: Fields) -> Example:
+    """TRL's implicit form: both sides are whole conversations, and the prompt is what they share."""
+    try:
+        chosen, rejected = (read_transcript(row.get((side,))) for side in ("chosen", "rejected"))
+    except BadRow as error:
+        raise BadRow(f"the prompt is empty, and `chosen` and `rejected` aren't both conversations ({error})") from None
+    if chosen[:-1] != rejected[:-1]:
+        raise BadRow("with no `prompt`, `chosen` and `rejected` may differ only in their last message")
+    return _with_replies(row.replacing(chosen=chosen, rejected=rejected), chosen[:-1])
 
 
 def _with_replies(row: Fields, messages: list[Message]) -> Example:
@@ -119,13 +139,13 @@ def _with_replies(row: Fields, messages: list[Message]) -> Example:
     if (row.label(("label",)) or "").lower() == "false":
         completion = None  # TRL's unpaired form marks a reply that must not be learned
     judgment = (_margin(row), row.label(("labelledby", "labeledby")), row.label(("rule",))) if chosen else ()
-    return Example(prompt, completion, chosen, rejected, _id(row) or opening_id(prompt), _category(row), *judgment)
+    conversation = row.label(names.CONVERSATION_ID) or opening_id(prompt)
+    return Example(prompt, completion, chosen, rejected, conversation, _category(row), *judgment)
 
 
 def _margin(row: Fields) -> float:
-    value = row.get(("margin",))
     try:
-        margin = 0.0 if value is None else float(str(value).replace(",", "."))
+        margin = float((row.label(("margin",)) or "0").replace(",", "."))
     except ValueError:
         margin = math.nan
     if not 0 <= margin < math.inf:
@@ -134,13 +154,25 @@ def _margin(row: Fields) -> float:
 
 
 def _reply(row: Fields, field: tuple[str, ...]) -> str | None:
+    name = row.name(field)
+    if name is None:
+        return None
     try:
-        messages = read_messages(row.get(field), "assistant")
+        messages = read_messages(_one_answer(name, row.get(field)), "assistant")
     except BadRow as error:
-        raise BadRow(f"`{row.name(field)}`: {error}") from None
+        raise BadRow(f"`{name}`: {error}") from None
     if messages and messages[-1]["role"] != "assistant":
-        raise BadRow(f"`{row.name(field)}` must end with the assistant's message")
+        raise BadRow(f"`{name}` must end with the assistant's message")
     return messages[-1]["content"] if messages else None
+
+
+def _one_answer(name: str, value: Any) -> object:
+    """The first of the `answers` that a question accepts, or the message in a logged response of OpenAI's API."""
+    with suppress(LookupError, TypeError):
+        return value["choices"][0]["message"]
+    if name == "answers" and isinstance(value, dict):
+        value = value.get("text", value)
+    return value[:1] if name == "answers" and isinstance(value, list) else value
 
 
 def _each_turn(row: Fields, messages: list[Message], conversation: str | None = None) -> list[Example]:
@@ -148,44 +180,18 @@ def _each_turn(row: Fields, messages: list[Message], conversation: str | None = 
     if len(messages) > MAX_TURNS:
         raise BadRow(f"a conversation of more than {MAX_TURNS} turns. Give each call its own `conversation_id`")
     turns = join_turns(_system(row) + messages)
-    conversation = conversation or _id(row) or opening_id(turns)
+    conversation = conversation or row.label(names.CONVERSATION_ID) or opening_id(turns)
     category = _category(row)
+    system: list[Message] = []
+    spoken: list[Message] = []
     examples = []
-    for index, turn in enumerate([*turns, {"role": "assistant"}]):
-        if turn["role"] == "assistant" and (prompt := as_prompt(turns[:index])) and prompt[-1]["role"] == "user":
-            examples.append(Example(prompt, turn.get("content"), conversation=conversation, category=category))
+    for turn in [*turns, {"role": "assistant", "content": ""}]:
+        if turn["role"] == "assistant" and spoken and spoken[-1]["role"] == "user":
+            prompt = system + spoken[-2 * MAX_EXCHANGES_IN_A_PROMPT - 1 :]
+            examples.append(Example(prompt, turn["content"] or None, conversation=conversation, category=category))
+        so_far = system if turn["role"] == "system" else spoken
+        so_far[-1:] = join_turns([*so_far[-1:], turn])
     return examples
-
-
-def _from_turn_rows(rows: list[tuple[str, Fields]], faults: list[str]) -> list[Example]:
-    # A plain `id` names the conversation only if it repeats. Otherwise it numbers the rows.
-    ids = Counter(row.label(("id",)) for _, row in rows)
-    id_names = (*names.CONVERSATION_ID, "id") if 0 < len(ids) < len(rows) and None not in ids else names.CONVERSATION_ID
-    calls: dict[str | int, _Call] = {}
-    for number, (place, row) in enumerate(rows):
-        try:
-            conversation = row.label(id_names)
-            is_exchange = row.has(names.USER) and not row.has(names.SPEAKER)
-            if conversation is None and not is_exchange and _may_name_a_call(row):
-                raise BadRow("a row that holds one turn needs a `conversation_id`")
-            # With no id, a question and its answer stand alone, while single turns make the file one conversation.
-            call = calls.setdefault(conversation or (number if is_exchange else -1), _Call(row, place))
-            call.turns.append((row.label(names.TURN_NUMBER), read_turn(row)))
-        except BadRow as error:
-            faults.append(f"{place}: {error}.")
-    examples = []
-    for key, call in calls.items():
-        try:
-            examples += _each_turn(call.first, call.messages(), key if isinstance(key, str) else None)
-        except BadRow as error:
-            faults.append(f"{call.place}: {error}.")
-    return examples
-
-
-def _may_name_a_call(row: Fields) -> bool:
-    """Whether a turn has a field that we don't know, which could be what tells its call from the others."""
-    known = (*names.SPEAKER, *names.TEXT, *names.TURN_NUMBER, *names.TURN_DETAILS)
-    return any(name and name not in known for name in map(names.plain_name, row.names))
 
 
 def _category(row: Fields) -> str | None:
@@ -194,7 +200,3 @@ def _category(row: Fields) -> str | None:
 
 def _system(row: Fields) -> list[Message]:
     return read_messages(row.get(names.SYSTEM), "system")
-
-
-def _id(row: Fields) -> str | None:
-    return row.label(tuple(name for name in names.CONVERSATION_ID if name not in names.TRANSCRIPT or _is_id(row, name)))

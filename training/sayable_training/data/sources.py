@@ -8,7 +8,7 @@ from pathlib import Path
 from sayable.errors import SayableError
 from sayable_training.data.example import Example
 from sayable_training.data.fields import Row
-from sayable_training.data.files import READERS, read_rows
+from sayable_training.data.files import READERS, read_folder, read_rows
 from sayable_training.data.selection import deduplicate
 from sayable_training.data.shapes import read_examples
 
@@ -46,20 +46,17 @@ def write_rows(rows: Iterable[object], path: Path) -> None:
     """Write JSON Lines. The file appears whole or not at all."""
     path.parent.mkdir(parents=True, exist_ok=True)
     unfinished = path.with_name(f".{path.name}.tmp")
-    with unfinished.open("w", encoding="utf-8") as file:
+    with unfinished.open("w", encoding="utf-8", errors="replace") as file:
         file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
     unfinished.replace(path)
 
 
-def _row_sets(source: str) -> list[Iterator[Row]]:
+def _row_sets(source: str) -> Iterable[Iterator[Row]]:
     path = _BUNDLED_SETS.get(source) or Path(source).expanduser()
     if source.startswith(_HUB_PREFIX):
         return [_hub_rows(source.removeprefix(_HUB_PREFIX))]
     if path.is_dir():
-        # Not .txt: in a folder, that is more often a note than a list of prompts.
-        suffixes = READERS.keys() - {".txt"}
-        files = (file for file in sorted(path.iterdir()) if file.suffix.lower() in suffixes)
-        return [read_rows(file) for file in files if not file.name.startswith(".")]
+        return read_folder(path)
     if path.exists():
         return [read_rows(path)]
     if _HUB_NAME.fullmatch(source) and path.suffix.lower() not in READERS and not path.parent.is_dir():

@@ -1,15 +1,18 @@
 """Turns, however they were written down, as messages that any chat template accepts."""
 
 import ast
+import itertools
 import json
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 
 from sayable_training.data.example import Message
 from sayable_training.data.fields import (
     AGENT,
     COMPLETION,
+    DEBRIS,
     EVENTS,
     ROLES,
     SPEAKER,
@@ -17,33 +20,39 @@ from sayable_training.data.fields import (
     USER,
     BadRow,
     Fields,
+    LostText,
     plain_name,
 )
+from sayable_training.data.labelled_text import is_transcript, labelled_turns
 
-_LABELLED_LINE = re.compile(rf"^[ \t]*({'|'.join((*USER, *AGENT, 'system'))})[ \t]*:", re.IGNORECASE | re.MULTILINE)
 _TURNS_IN_A_CELL = re.compile(r"""\s*\[\s*\{\s*["']""")
-# Colour codes, control characters, and the half of an emoji that a logger cut, which would crash the tokenizer.
-_DEBRIS = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\ufeff\ud800-\udfff]")
 
 
 def read_messages(value: object, role: str) -> list[Message]:
     """The messages in a field. A plain string stands for one message from `role`."""
     value = _decode_cell(value)
-    if isinstance(value, dict) and Fields(value).is_turn():
-        value = [value]
-    if isinstance(value, list) and value and isinstance(value[0], dict) and Fields(value[0]).is_turn():
-        return read_transcript(value)
-    return _message(role, value)
+    turns = [value] if isinstance(value, dict) else value
+    return read_transcript(turns) if is_turns(turns) else _message(role, value)
+
+
+def is_turns(value: object) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict) and Fields(value[0]).is_turn()
+
+
+def read_history(value: object) -> list[Message]:
+    """The turns before a prompt: a transcript, or Alpaca's pairs of question and answer. Other history has none."""
+    if isinstance(value, str) and value.lstrip().startswith("["):
+        value = parse_cell(value) or value
+    if isinstance(value, list) and all(isinstance(pair, list) and len(pair) == 2 for pair in value):
+        value = [{"user": question, "agent": answer} for question, answer in value]
+    return read_transcript(value) if is_turns(value) or (isinstance(value, str) and is_transcript(value)) else []
 
 
 def read_transcript(value: object) -> list[Message]:
     """The messages in a list of turns, or in text whose lines start with `User:` and `Agent:`."""
     value = _decode_cell(value)
     if isinstance(value, str):
-        before, *parts = _LABELLED_LINE.split(value)
-        if before.strip() or not parts:
-            raise BadRow("the transcript is text, but doesn't start with a speaker such as `User:` or `Agent:`")
-        value = [{"role": role, "content": text} for role, text in zip(parts[::2], parts[1::2], strict=True)]
+        value = labelled_turns(read_text(value))
     if not isinstance(value, list) or not value:
         raise BadRow("the transcript must be a list of one or more turns")
     messages = []
@@ -61,6 +70,8 @@ def read_turn(turn: Fields) -> list[Message]:
     if not turn.has(SPEAKER) and turn.label(("type",)) in EVENTS:
         return _message("tool", turn.get(("output",)))
     if not turn.has(SPEAKER) and turn.has(USER + AGENT):
+        if (text := turn.name(("text", "message", "utterance"))) and (user := turn.name(USER)):
+            raise BadRow(f"either `{user}` or `{text}` could be what the user says. Rename that one `prompt`")
         return _message("user", turn.get(USER)) + _message("assistant", turn.get(AGENT + COMPLETION))
     speaker = turn.label(SPEAKER)
     if speaker is None:
@@ -82,26 +93,26 @@ def as_prompt(messages: Iterable[Message]) -> list[Message]:
 
 def join_turns(messages: Iterable[Message]) -> list[Message]:
     """Join what one speaker says in a row."""
-    joined: list[Message] = []
-    for message in messages:
-        if joined and joined[-1]["role"] == message["role"]:
-            joined[-1] = {"role": message["role"], "content": f"{joined[-1]['content']}\n{message['content']}"}
-        else:
-            joined.append(message)
-    return joined
+    runs = (list(run) for _, run in itertools.groupby(messages, key=lambda message: message["role"]))
+    return [
+        run[0] if len(run) == 1 else {"role": run[0]["role"], "content": "\n".join(part["content"] for part in run)}
+        for run in runs
+    ]
 
 
 def read_text(value: object) -> str:
     """The words in a string, a number, or OpenAI's content parts."""
     if value is None:
         return ""
+    if isinstance(value, LostText):
+        raise BadRow(f"a spreadsheet took a text for a formula, and left {value}. Import the column as text")
     if isinstance(value, list):
         return "\n".join(filter(None, map(_read_part, value)))
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         raise BadRow(
             f"expected text, found {'an object' if isinstance(value, dict) else json.dumps(value, default=str)}"
         )
-    text = _DEBRIS.sub("", str(value)).replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
+    text = DEBRIS.sub("", str(value)).replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
     return unicodedata.normalize("NFC", text).strip()
 
 
@@ -128,16 +139,18 @@ def _message(role: str, content: object) -> list[Message]:
 
 
 def _decode_cell(value: object) -> object:
-    """Turns that a table holds as text: JSON, or the Python notation that pandas writes."""
     if not (isinstance(value, str) and _TURNS_IN_A_CELL.match(value)):
         return value
-    for parse in (json.loads, ast.literal_eval):
-        try:
-            turns = parse(value.strip())
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            continue
-        # A reply may itself be a JSON list, and then it stays text.
-        return turns if isinstance(turns, list) and isinstance(turns[0], dict) and Fields(turns[0]).is_turn() else value
-    if re.match(r"""\W*(role|speaker|from|content)["']""", value):
+    turns = parse_cell(value)
+    if turns is None and re.match(r"""\W*(role|speaker|from|content)["']""", value):
         raise BadRow("holds a list of turns that is not valid JSON")
-    return value
+    # A reply may itself be a JSON list, and then it stays text.
+    return turns if is_turns(turns) else value
+
+
+def parse_cell(text: str) -> object:
+    """A list or an object that a table holds as text, in JSON or the Python notation that pandas writes, or None."""
+    for parse in (json.loads, ast.literal_eval):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return parse(text.strip())
+    return None

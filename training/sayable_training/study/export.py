@@ -46,7 +46,7 @@ def write_spreadsheet(judgments: list[Judgment], kept: list[Judgment], path: Pat
     counted = set(map(id, kept))
     rows = [_row(one, id(one) in counted) for one in judgments]
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("w", encoding="utf-8-sig", newline="") as file:  # Excel needs the mark to read UTF-8
+    with path.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:  # Excel needs the mark
         # Every cell is quoted, or a semicolon in a reason would start a new cell where that is the separator.
         writer = csv.DictWriter(file, list(rows[0]), quoting=csv.QUOTE_ALL)
         writer.writeheader()

@@ -1,5 +1,6 @@
 """What a study asks, and the record of one answer. Users store these records: change them only with a new FORMAT."""
 
+import unicodedata
 from functools import cached_property
 from typing import Annotated, Literal
 
@@ -27,6 +28,11 @@ CRITERIA = {
     "length": {"too short": 0, "short": 1, "right": 2, "long": 1, "too long": 0},
     "understandability": {"hard": 0, "fair": 1, "easy": 2},
 }
+
+
+def rater_key(name: str) -> str:
+    """The same however a name is typed."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 class Reply(Struct, frozen=True, omit_defaults=True):

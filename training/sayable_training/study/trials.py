@@ -18,7 +18,7 @@ import sayable
 from sayable_training.progress import say
 from sayable_training.study.audio import Audio
 from sayable_training.study.journal import Journal
-from sayable_training.study.judgment import FORMAT, SIDES, Judgment, Margin, Pair, Ratings, Side
+from sayable_training.study.judgment import FORMAT, SIDES, Judgment, Margin, Pair, Ratings, Side, rater_key
 from sayable_training.study.schedule import Design, Schedule, Task
 from sayable_training.study.voices import SpeechError
 from sayable_training.study.wav import Wav
@@ -76,7 +76,7 @@ class Study:
     def __init__(self, pairs: list[Pair], design: Design, journal: Journal, audio: Audio | None) -> None:
         self.design, self._journal, self._audio = design, journal, audio
         self._schedule = Schedule(pairs, design, journal.saved)
-        self._names = {judgment.rater.casefold(): judgment.rater for judgment in journal.saved}
+        self._names = {rater_key(judgment.rater): judgment.rater for judgment in journal.saved}
         self._answered = {judgment.trial for judgment in journal.saved}
         self._open: dict[str, Trial] = {}
         # A rater's requests take turns, so a second tab or a double click can't open or save a trial twice.
@@ -88,12 +88,12 @@ class Study:
         name = " ".join(unicodedata.normalize("NFKC", name).split())
         if not 0 < len(name) <= _LONGEST_NAME or any(unicodedata.category(letter) == "Cc" for letter in name):
             raise Refusal(400, f"Give a name of 1 to {_LONGEST_NAME} characters.")
-        return self._names.get(name.casefold(), name), name.casefold() in self._names
+        return self._names.get(rater_key(name), name), rater_key(name) in self._names
 
     async def next_trial(self, name: str) -> dict[str, object]:
         """What the page needs to show the rater's open trial, or a new one."""
         rater, _ = self.find_rater(name)
-        self._names[rater.casefold()] = rater
+        self._names[rater_key(rater)] = rater
         skipped = 0
         async with self._turns[rater]:
             while rater not in self._open:
