@@ -5,14 +5,14 @@ import os
 import secrets
 import tempfile
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from urllib.parse import urlsplit
-
-from starlette.datastructures import Headers
 
 from sayable.errors import SayableError
 from sayable_server.errors import ApiError
 from sayable_server.settings import Settings, is_loopback
+from sayable_server.wire import Headers
 
 ADMIN_KEY_FILE = "admin-key"
 
@@ -78,6 +78,7 @@ def _made_key(data_dir: Path) -> str:
     return read_admin_key(data_dir)
 
 
+@lru_cache(maxsize=16)
 def _names_loopback(host: str) -> bool:
     try:
         return is_loopback(urlsplit(f"//{host}").hostname or "")

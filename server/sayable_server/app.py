@@ -8,18 +8,18 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from sayable_server import logs, status
 from sayable_server.adapters import api as adapters_api
-from sayable_server.asgi import send_error
+from sayable_server.asgi import headers_of, send_error
 from sayable_server.chat.endpoint import ChatCall
 from sayable_server.console.routes import add_console
 from sayable_server.errors import ApiError
 from sayable_server.gateway import Gateway
+from sayable_server.line import Line
 from sayable_server.parsing.sampler import add_parsing
 from sayable_server.wire import Json
 
@@ -31,7 +31,7 @@ def create_app(gateway: Gateway) -> ASGIApp:
     api = _create_api(gateway)
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
-        headers = Headers(scope=scope)
+        headers = headers_of(scope)
         logs.begin_request(headers)
         is_chat = scope["path"] in CHAT_PATHS
         try:
@@ -44,7 +44,7 @@ def create_app(gateway: Gateway) -> ASGIApp:
             await send_error(send, error)
         else:
             if is_chat:
-                await ChatCall(gateway, headers, receive, send).serve()
+                await ChatCall(gateway, headers, Line.of(scope), receive, send).serve()
             else:
                 await api(scope, receive, logs.with_id(send))
 

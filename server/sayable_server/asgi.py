@@ -1,17 +1,19 @@
 """The few things that a plain ASGI handler needs."""
 
-import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncGenerator
 
-from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
-from starlette.types import Receive, Send
+from starlette.types import Receive, Scope, Send
 
 from sayable_server.errors import ApiError
 from sayable_server.logs import id_header
 from sayable_server.settings import MEGABYTE
-from sayable_server.wire import Json, encode
+from sayable_server.wire import Headers, Json, encode
+
+
+def headers_of(scope: Scope) -> Headers:
+    """By their names in lower case. Of two with one name, the first counts."""
+    return {name.decode("latin-1"): value.decode("latin-1") for name, value in reversed(scope["headers"])}
 
 
 async def body_parts(headers: Headers, receive: Receive, limit_mb: int) -> AsyncGenerator[bytes, None]:
@@ -27,29 +29,6 @@ async def body_parts(headers: Headers, receive: Receive, limit_mb: int) -> Async
             if not message["more_body"]:
                 return
     raise ApiError(413, "request_too_large", f"The request's body is over this server's limit of {limit_mb} MB.")
-
-
-@asynccontextmanager
-async def until_hang_up(receive: Receive) -> AsyncIterator[None]:
-    """Interrupt the block with ClientDisconnect when the client leaves, whatever the block is waiting for."""
-
-    async def watch() -> None:
-        while (await receive())["type"] != "http.disconnect":
-            pass
-        interruption.reschedule(0)
-
-    interruption = asyncio.timeout(None)
-    try:
-        async with interruption:
-            watcher = asyncio.create_task(watch())
-            try:
-                yield
-            finally:
-                watcher.cancel()
-    except TimeoutError:
-        if interruption.expired():
-            raise ClientDisconnect from None
-        raise
 
 
 async def start_response(send: Send, status: int, headers: dict[str, str]) -> None:

@@ -5,8 +5,6 @@ from collections.abc import Callable, Collection, Coroutine, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 
-import aiohttp
-
 from sayable_server.access import Access
 from sayable_server.adapters import bundled
 from sayable_server.adapters.base_model import family
@@ -15,12 +13,14 @@ from sayable_server.adapters.loader import LoadFailed
 from sayable_server.adapters.store import Store
 from sayable_server.capture.recorder import Recorder
 from sayable_server.chat.conversation import Conversation
+from sayable_server.chat.deadline import Watchdog
 from sayable_server.chat.exchange import Exchange, Observer
 from sayable_server.chat.log_line import log_request
 from sayable_server.chat.turns import Shapes
 from sayable_server.engine.client import Engine
 from sayable_server.engine.failures import unavailable
 from sayable_server.engine.fleet import Fleet
+from sayable_server.engine.pool import Response
 from sayable_server.errors import ApiError, unexpected
 from sayable_server.metrics import Metrics, State
 from sayable_server.places import Places
@@ -47,7 +47,8 @@ class Gateway:
         self.metrics = Metrics([engine.name for engine in engines], self._state)
         recorder = Recorder(settings, self.metrics)
         self.observers: list[Observer] = [self.metrics.record, self._weigh, recorder.observe, log_request]
-        self.jobs: list[Job] = [self._watch, recorder.run]
+        self.watchdog = Watchdog(settings)
+        self.jobs: list[Job] = [self._watch, self.watchdog.run, recorder.run]
         self.shapes = Shapes()
         self.started = asyncio.Event()
         self._catalog: Catalog | None = None
@@ -93,7 +94,7 @@ class Gateway:
     def using(self, engine: Engine, route: Route) -> AbstractContextManager[None]:
         return self.catalog.loaders[engine].using(route) if route.digest else nullcontext()
 
-    async def chat(self, engine: Engine, route: Route, fields: Json) -> aiohttp.ClientResponse:
+    async def chat(self, engine: Engine, route: Route, fields: Json) -> Response:
         """Start a completion on a route that the caller is `using`."""
         loader = self.catalog.loaders[engine]
         if not route.digest:

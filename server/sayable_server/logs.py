@@ -1,16 +1,15 @@
 """The log, as text or as JSON lines, and the request id that ties its lines to a response."""
 
 import logging
+import random
 import re
-import secrets
 import traceback
 from contextvars import ContextVar
 from datetime import UTC, datetime
 
-from starlette.datastructures import Headers
 from starlette.types import Message, Send
 
-from sayable_server.wire import Json, encode
+from sayable_server.wire import Headers, Json, encode
 
 ID_HEADER = "x-request-id"
 ID_PATTERN = "[A-Za-z0-9_.:=-]{1,128}"
@@ -30,7 +29,7 @@ def configure(style: str, level: str) -> None:
 def begin_request(headers: Headers) -> None:
     """Give the rest of this task an id: the caller's own, if it is a plain token, or else a new one."""
     given = headers.get(ID_HEADER, "")
-    _request_id.set(given if _is_id(given) else f"req_{secrets.token_hex(12)}")
+    _request_id.set(given if _is_id(given) else f"req_{random.getrandbits(96):024x}")
 
 
 def id_header() -> tuple[bytes, bytes]:

@@ -214,10 +214,14 @@ class _StageSeries:
 
     def observe(self, score: sayable.Score, *, empty: bool) -> None:
         self._scored.inc()
-        self._with_list.inc(score.has_list)
-        self._with_markup.inc(bool(score.unspeakable))
-        self._empty.inc(empty)
-        self._list_items.inc(score.list_items)
+        if score.has_list:
+            self._with_list.inc()
+        if score.unspeakable:
+            self._with_markup.inc()
+        if empty:
+            self._empty.inc()
+        if score.list_items:
+            self._list_items.inc(score.list_items)
         for kind, count in score.unspeakable.items():
             self._unspeakable[kind].inc(count)
         self._markers.inc(score.discourse_markers)

@@ -23,6 +23,7 @@ from sayable_server.engine.launch import Launch, plan
 from sayable_server.engine.process import supervise
 from sayable_server.errors import ApiError
 from sayable_server.gateway import Gateway
+from sayable_server.line import LineProtocol
 from sayable_server.places import Places
 from sayable_server.rollout import probes
 from sayable_server.settings import Settings
@@ -129,6 +130,7 @@ def _server(gateway: Gateway) -> uvicorn.Server:
     return uvicorn.Server(
         uvicorn.Config(
             create_app(gateway),
+            http=LineProtocol,
             lifespan="off",
             ws="none",
             log_config=None,
@@ -153,7 +155,7 @@ async def _run(gateway: Gateway, jobs: list[Coroutine[Any, Any, None]]) -> None:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
         for engine in gateway.fleet.engines:
-            await engine.close()
+            engine.close()
 
 
 async def _announce(gateway: Gateway, listener: socket.socket) -> None:

@@ -1,11 +1,13 @@
 """JSON and server-sent events as they travel."""
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
 
 Json = dict[str, Any]
+Headers = Mapping[str, str]
 DONE = b"data: [DONE]\n\n"
 
 encode = msgspec.json.Encoder().encode

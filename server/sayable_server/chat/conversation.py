@@ -4,9 +4,8 @@ from hashlib import blake2b
 from typing import NamedTuple
 
 import msgspec
-from starlette.datastructures import Headers
 
-from sayable_server.wire import Json, encode
+from sayable_server.wire import Headers, Json, encode
 
 _ID_HEADERS = ("x-sayable-conversation", "x-livekit-job-id")
 

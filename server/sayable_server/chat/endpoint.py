@@ -1,28 +1,27 @@
 """POST /v1/chat/completions, as plain ASGI so that no framework layer runs for each token."""
 
 import asyncio
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from time import monotonic, perf_counter
 
-import aiohttp
-from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Send
 
-from sayable_server.asgi import body_parts, send_error, send_json, start_response, until_hang_up
+from sayable_server.asgi import body_parts, send_error, send_json, start_response
 from sayable_server.chat.conversation import identify
-from sayable_server.chat.deadline import Stalled, until_stalled
+from sayable_server.chat.deadline import Stalled, Watch
 from sayable_server.chat.exchange import Exchange, Outcome
 from sayable_server.chat.relay import Relay
 from sayable_server.chat.reply import Completion, Style
 from sayable_server.chat.request import ChatRequest, parse
 from sayable_server.engine.client import Engine
 from sayable_server.engine.failures import broken_reply, unavailable
+from sayable_server.engine.pool import Dropped, Response
 from sayable_server.errors import ApiError, unexpected
 from sayable_server.gateway import Gateway
-from sayable_server.wire import Json, decode
+from sayable_server.line import Line, ignore
+from sayable_server.wire import Headers, Json, decode
 
 MOST_REPLICAS_TRIED = 3  # A request that brings engines down must not get to all of them.
 AVOID_SECONDS = 10  # A replica that stalls may still pass its health checks.
@@ -41,10 +40,11 @@ class ChatCall:
 
     gateway: Gateway
     headers: Headers
+    line: Line
     receive: Receive
     send: Send
     exchange: Exchange = field(default_factory=Exchange)
-    upstream: aiohttp.ClientResponse | None = None
+    upstream: Response | None = None
     relay: Relay | None = None  # There is one once the stream's headers have gone out.
 
     async def serve(self) -> None:
@@ -54,11 +54,8 @@ class ChatCall:
                 exchange.outcome = await self._outcome()
                 exchange.seconds = perf_counter() - exchange.started_at
                 self.gateway.report(exchange)
-            if exchange.outcome == "completed":
-                await self._keep_connection()
         finally:
-            if self.upstream is not None:
-                self.upstream.close()
+            self._leave_upstream()
 
     async def _outcome(self) -> Outcome:
         exchange = self.exchange
@@ -87,16 +84,16 @@ class ChatCall:
         exchange.conversation = identify(self.headers, body, exchange.messages)
         exchange.route = self.gateway.route(request.model, exchange.conversation)
         exchange.completion = Completion(request.model, style, request.n or 1)
-        async with until_hang_up(self.receive):
-            await self._try_replicas(request, fields, exchange.completion)
+        await self._try_replicas(request, fields, exchange.completion)
 
     async def _read_body(self) -> bytes:
         parts = body_parts(self.headers, self.receive, self.gateway.settings.max_body_mb)
-        try:
-            async with asyncio.timeout(BODY_SECONDS):
-                return b"".join([part async for part in parts])
-        except TimeoutError:
-            raise ApiError(408, "request_timeout", f"The request's body took over {BODY_SECONDS} s.") from None
+        with Watch(self.gateway.watchdog, self.line, self._late_body):
+            return b"".join([part async for part in parts])
+
+    def _late_body(self) -> ApiError | None:
+        is_late = perf_counter() - self.exchange.started_at > BODY_SECONDS
+        return ApiError(408, "request_timeout", f"The request's body took over {BODY_SECONDS} s.") if is_late else None
 
     async def _try_replicas(self, request: ChatRequest, fields: Json, completion: Completion) -> None:
         """Until the caller has got something of the reply, another replica can take over unnoticed."""
@@ -119,9 +116,7 @@ class ChatCall:
             finally:
                 engine.in_flight -= 1
             gateway.metrics.failovers.labels(engine.name).inc()
-            if self.upstream is not None:
-                self.upstream.close()
-                self.upstream = None
+            self._leave_upstream()
             if self.relay is not None:
                 self.relay.restart()
             completion.replies.clear()
@@ -134,8 +129,9 @@ class ChatCall:
             """A machine that has gone closes no connection, but the health checks notice."""
             return engine.problem is not None and bool(self.gateway.engines_for(route, ()))
 
+        watchdog = self.gateway.watchdog
         try:
-            async with until_stalled(self.gateway.settings, self._progress if request.stream else None, is_lost):
+            with Watch(watchdog, self.line, watchdog.stall(self._progress if request.stream else None, is_lost)):
                 start = partial(self.gateway.chat, engine, route)
                 self.upstream = await self.gateway.shapes.fit(route.model, fields, start)
                 if not request.stream:
@@ -143,38 +139,50 @@ class ChatCall:
                 if self.relay is None:
                     await start_response(self.send, 200, _STREAM_HEADERS | headers)
                     self.relay = Relay(completion, wants_usage=request.wants_usage)
-                # In a task of its own, each token wakes one coroutine and not this whole chain of them.
-                await asyncio.create_task(self._stream(self.upstream.content, self.relay))
+                await self.send({"type": "http.response.body", "body": await self._stream(self.upstream, self.relay)})
         except Stalled as stall:
-            if self.upstream is not None and _has_more(self.upstream.content):
-                raise ClientDisconnect from None  # It is the caller who has stopped reading.
+            if self.line.is_full:  # It is the caller who has stopped reading.
+                self.line.transport.abort()
+                raise ClientDisconnect from None
             if engine.problem is None:
                 engine.avoid_until = monotonic() + AVOID_SECONDS
             self.gateway.metrics.deadlines.labels(route.model, route.version, stall.deadline).inc()
             raise
-        except aiohttp.ClientError:
+        except Dropped:
             raise broken_reply("stopped in the middle of the reply") from None
 
     def _progress(self) -> int:
         return self.relay.progress if self.relay else 0
 
-    async def _stream(self, source: aiohttp.StreamReader, relay: Relay) -> None:
-        # `send` waits while the caller's socket is full, and aiohttp then stops reading, so nothing piles up here.
-        read, feed, send = source.readany, relay.feed, self.send
-        while not relay.done:
-            if ready := feed(await read()):
-                await send({"type": "http.response.body", "body": ready, "more_body": not relay.done})
+    def _stream(self, upstream: Response, relay: Relay) -> asyncio.Future[bytes]:
+        """Tokens go from one socket to the other while the task sleeps. It wakes for the stream's last bytes."""
+        last: asyncio.Future[bytes] = asyncio.get_running_loop().create_future()
+        feed, write = relay.feed, self.line.write
 
-    async def _keep_connection(self) -> None:
-        """The engine ends its response just after the last event. Seeing that end lets the connection be used again."""
-        if self.upstream is not None and self.relay is not None and self.relay.done:
-            with suppress(TimeoutError, aiohttp.ClientError):
-                async with asyncio.timeout(1):
-                    await self.upstream.content.wait_eof()
+        def take(part: bytes) -> None:
+            if last.done():
+                return
+            try:
+                ready = feed(part)
+            except Exception as error:
+                last.set_exception(error)
+                return
+            if relay.done:
+                upstream.close_soon()
+                self.upstream = None
+                last.set_result(ready)
+            elif ready:
+                write(ready)
 
+        self.line.on_full = upstream.pause  # So that nothing piles up here.
+        upstream.stream(take)
+        return last
 
-def _has_more(source: aiohttp.StreamReader) -> bool:
-    return source.exception() is None and (source.is_eof() or bool(source.read_nowait()))
+    def _leave_upstream(self) -> None:
+        self.line.on_full = ignore
+        if self.upstream is not None:
+            self.upstream.close()
+            self.upstream = None
 
 
 def _repaired(body: bytes, completion: Completion) -> Json:

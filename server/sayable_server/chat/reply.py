@@ -3,12 +3,10 @@
 from dataclasses import dataclass, field
 from time import perf_counter
 
-from starlette.datastructures import Headers
-
 import sayable
 from sayable_server.engine.failures import unavailable
 from sayable_server.errors import ApiError
-from sayable_server.wire import Json
+from sayable_server.wire import Headers, Json
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +27,7 @@ class Style:
 
 
 def _option(headers: Headers, name: str, default: str, other: str) -> str:
-    value = headers.get(name, default).lower()
+    value = headers.get(name.lower(), default).lower()
     if value not in (default, other):
         raise ApiError(400, "invalid_header", f"The header {name} must be `{default}` or `{other}`.", name)
     return value

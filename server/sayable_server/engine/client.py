@@ -1,16 +1,17 @@
 """One engine, whether it is vLLM, the embedded engine or another OpenAI-compatible server."""
 
+import asyncio
 import logging
 import re
 from pathlib import Path
 from time import monotonic
 from typing import Any
 
-import aiohttp
 import msgspec
 
 from sayable_server.engine.failures import reported, unavailable
 from sayable_server.engine.launch import Launch
+from sayable_server.engine.pool import Dropped, Pool, Response, Unreachable
 from sayable_server.errors import ApiError
 from sayable_server.settings import Settings
 from sayable_server.wire import Json, decode, encode
@@ -19,8 +20,8 @@ log = logging.getLogger(__name__)
 
 ADAPTER_PREFIX = "sayable-"
 MAX_RANK = 512  # The most that any vLLM takes.
-_CHECK_TIMEOUT = aiohttp.ClientTimeout(total=4)
-_ADAPTER_TIMEOUT = aiohttp.ClientTimeout(total=120)
+_CHECK_SECONDS = 4
+_ADAPTER_SECONDS = 120
 # vLLM has no route that names its device. These cache settings are its CPU build's.
 _CPU_CACHE = re.compile(rb'^vllm:cache_config_info.*[{,](block_size="128"|kv_cache_memory_bytes="\d)', re.MULTILINE)
 
@@ -49,13 +50,8 @@ class Engine:
         self._managed = launch is not None
         self._wanted_model = None if launch else settings.model
         self._seeds = settings.seeds
-        headers = {"content-type": "application/json", "accept-encoding": "identity"}
-        self._session = aiohttp.ClientSession(
-            headers=headers | ({"authorization": f"Bearer {key}"} if key else {}),
-            # vLLM closes a connection that idles for 5 s, so ours must go first.
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=3),
-            timeout=aiohttp.ClientTimeout(total=None, sock_connect=3),
-            cookie_jar=aiohttp.DummyCookieJar(),
+        self._pool = Pool(
+            url, {"content-type": "application/json"} | ({"authorization": f"Bearer {key}"} if key else {})
         )
         self.problem: str | None = "is starting"
         self.models: dict[str, Model] = {}
@@ -66,8 +62,8 @@ class Engine:
         self._is_vllm_on_cpu = self._told_of_seeds = False
         self._slow_checks = 0
 
-    async def close(self) -> None:
-        await self._session.close()
+    def close(self) -> None:
+        self._pool.close()
 
     @property
     def base(self) -> Model:
@@ -92,7 +88,7 @@ class Engine:
             # A busy engine may miss one check, and vLLM takes its port long before it answers.
             if self._slow_checks > 1 and not self._is_starting:
                 self._mark("does not answer")
-        except (aiohttp.ClientError, OSError):
+        except (Unreachable, Dropped):
             self._mark("is starting" if self._is_starting else "can't be reached")
         except _Unfit as unfit:
             self._mark(str(unfit))
@@ -148,10 +144,11 @@ class Engine:
         return b"+cpu" in (await self._get("/version"))[1] or bool(_CPU_CACHE.search((await self._get("/metrics"))[1]))
 
     async def _get(self, path: str) -> tuple[int, bytes]:
-        async with self._session.get(self.url + path, timeout=_CHECK_TIMEOUT) as response:
+        async with asyncio.timeout(_CHECK_SECONDS):
+            response = await self._request("GET", path)
             return response.status, await response.read()
 
-    async def chat(self, fields: Json) -> aiohttp.ClientResponse:
+    async def chat(self, fields: Json) -> Response:
         """Start a completion. Closing the response stops it."""
         if "seed" in fields and self._drops_seeds():
             fields = {name: value for name, value in fields.items() if name != "seed"}
@@ -186,37 +183,41 @@ class Engine:
         self.adapters -= {name}
 
     async def _call(self, path: str, fields: Json) -> bytes:
-        async with await self._post(path, fields, timeout=_ADAPTER_TIMEOUT) as response:
-            return await _read(response)
+        try:
+            async with asyncio.timeout(_ADAPTER_SECONDS):
+                return await _read(await self._post(path, fields))
+        except TimeoutError:
+            raise unavailable("does not answer") from None
 
-    async def _post(self, path: str, fields: Json, *, retry: bool = True, **options: Any) -> aiohttp.ClientResponse:
+    async def _post(self, path: str, fields: Json) -> Response:
         if self.problem is not None:
             raise unavailable(self.problem)
         try:
-            response = await self._session.post(self.url + path, data=encode(fields), allow_redirects=False, **options)
-        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
+            response = await self._request("POST", path, encode(fields))
+        except Unreachable:
             self._mark("can't be reached")
             raise unavailable("can't be reached") from None
-        except TimeoutError:
-            raise unavailable("does not answer") from None
-        except aiohttp.ClientError:
-            if retry:  # The engine may have closed a pooled connection just as we took it.
-                return await self._post(path, fields, retry=False, **options)
+        except Dropped:
             raise unavailable("closed the connection without answering") from None
-        if response.status == 200:
-            return response
-        async with response:
+        if response.status != 200:
             raise reported(_loosely_decoded(await _read(response)), response.status)
+        return response
+
+    async def _request(self, method: str, path: str, body: bytes = b"") -> Response:
+        try:
+            return await self._pool.request(method, path, body)
+        except Dropped:  # The engine may have closed a pooled connection just as we took it.
+            return await self._pool.request(method, path, body)
 
 
 class _Unfit(Exception):
     """The engine answers, but can't serve."""
 
 
-async def _read(response: aiohttp.ClientResponse) -> bytes:
+async def _read(response: Response) -> bytes:
     try:
         return await response.read()
-    except (aiohttp.ClientError, TimeoutError):
+    except Dropped:
         raise unavailable("stopped in the middle of its answer") from None
 
 
