@@ -52,6 +52,7 @@ def check(tmp_path_factory, base):
         ({"task_type": "SEQ_CLS"}, "CAUSAL_LM"),
         ({"r": "eight"}, r"\$.r"),
         ({"lora_alpha": float("nan")}, "lora_alpha"),
+        ({"use_rslora": "false"}, "use_rslora"),
         ({"r": 4}, "has rank 2"),
         ({"r": 1, "rank_pattern": {"k_proj": 4}}, "has rank 2"),
         ({"rank": 32}, "rank is 32"),

@@ -65,6 +65,7 @@ def test_the_gate_refuses_only_what_is_clearly_worse(fault, new, live, refused):
         ("a.txt", "Héllo, you\r\n\r\n  Bye \r\n".encode("utf-8-sig")),
         ("A.TXT", "Héllo, you\nBye".encode("utf-16")),
         ("a.jsonl", '"Héllo, you"\n'.encode("utf-8-sig") + '"Bye"\n'.encode("utf-8-sig")),
+        ("a.jsonl.txt", '{"prompt": "Héllo, you"}\n{"prompt": "Bye"}'.encode()),
         ("a.json", '["Héllo, you", {"Prompt": "Bye"}]'.encode()),
         ("a.jsonl", '{"question": "Héllo, you"}\n\n[{"role": "user", "content": "Bye"}]'.encode("utf-8-sig")),
         (

@@ -41,6 +41,7 @@ class _Config(msgspec.Struct):
     task_type: str | None = None
     base_model_name_or_path: str | None = None
     bias: str = "none"
+    use_rslora: bool | None = None  # An engine would take the text "false" for true.
     init_lora_weights: bool | str = True
     rank_pattern: dict[str, int] | None = None
     alpha_pattern: dict[str, _Alpha] | None = None

@@ -12,6 +12,7 @@ from sayable_server.capture.files import CaptureFiles
 from sayable_server.capture.masking import mask
 from sayable_server.chat.exchange import Exchange
 from sayable_server.errors import unexpected
+from sayable_server.messages import text_of
 from sayable_server.metrics import Metrics
 from sayable_server.route import Route
 from sayable_server.settings import MEGABYTE, Settings
@@ -89,7 +90,7 @@ class Recorder:
 
 def _context(messages: list[Json]) -> list[Json]:
     """The text of the instructions, and of as many of the last turns as fit. Empty if the caller says nothing in it."""
-    turns = [{"role": message["role"], "content": text} for message in messages if (text := _text(message)).strip()]
+    turns = [{"role": message["role"], "content": text} for message in messages if (text := text_of(message)).strip()]
     while turns and turns[-1]["role"] == "assistant":
         turns.pop()  # The start of a reply that the model was to continue.
     instructions = turns[:1] if turns and turns[0]["role"] == "system" else []
@@ -101,13 +102,6 @@ def _context(messages: list[Json]) -> list[Json]:
         recent.append(turn)
     speakers = [turn["role"] for turn in recent if turn["role"] != "system"]
     return instructions + recent[::-1] if speakers and speakers[0] != "assistant" else []
-
-
-def _text(message: Json) -> str:
-    content = message.get("content") or ""
-    return (
-        content if isinstance(content, str) else "\n".join(part["text"] for part in content if part["type"] == "text")
-    )
 
 
 def _row(miss: _Miss) -> bytes:

@@ -6,6 +6,7 @@ import jinja2
 
 from sayable_server.chat.request import ChatRequest
 from sayable_server.errors import ApiError
+from sayable_server.messages import text_of
 from sayable_server.wire import Json
 
 _UNSUPPORTED = ("functions", "structured_outputs", "bad_words", "allowed_token_ids", "thinking_token_budget")
@@ -37,7 +38,7 @@ def encode(request: ChatRequest, messages: list[Json], tokenizer: Any, context: 
     continues = bool(request.continue_final_message)
     try:
         text = tokenizer.apply_chat_template(
-            [{**message, "content": _text(message.get("content"))} for message in messages],
+            [{**message, "content": text_of(message)} for message in messages],
             tokenize=False,
             add_generation_prompt=not continues and request.add_generation_prompt is not False,
             continue_final_message=continues,
@@ -58,10 +59,6 @@ def encode(request: ChatRequest, messages: list[Json], tokenizer: Any, context: 
 def _template_variables(request: ChatRequest) -> Json:
     # A template is code, and only the operator chooses it.
     return {name: value for name, value in (request.chat_template_kwargs or {}).items() if name != "chat_template"}
-
-
-def _text(content: str | list[Json] | None) -> str:
-    return "\n".join(part["text"] for part in content) if isinstance(content, list) else content or ""
 
 
 def _too_long(context: int, length: str) -> ApiError:

@@ -38,7 +38,8 @@ def read_probes(filename: str, data: bytes) -> list[Prompt]:
         raise _wrong(filename, f"the file is larger than {MAX_BYTES // MEGABYTE} MB")
     try:
         text = data.decode(json.detect_encoding(data)).replace("\ufeff", "")  # Files that were joined have several.
-        rows = [line for line in text.splitlines() if line.strip()] if suffix == ".txt" else list(_json_rows(text))
+        is_plain = suffix == ".txt" and not text.lstrip().startswith("{")
+        rows = [line for line in text.splitlines() if line.strip()] if is_plain else list(_json_rows(text))
     except UnicodeDecodeError:
         raise _wrong(filename, "it is not UTF-8 text") from None
     except (ValueError, RecursionError) as error:
