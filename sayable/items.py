@@ -81,7 +81,7 @@ def begin_item(scanner: "Scanner", style: Style, number: int, opening: str = "",
         level.keeps_numbers |= level.first_number > 1 or not english
         if level.keeps_numbers:
             place = number if number != 1 or level.first_number != 1 else level.items
-            voice.lead(f"{place}, ")
+            voice.transition(f"{place}, ")
         else:
             if not level.wording:
                 choose_wording(level, introduction, opening)
@@ -127,4 +127,4 @@ def _lead_with(scanner: "Scanner", words: str, opening: str, run_in: bool) -> No
     is_label = bool(scanner.emphasis) or scanner.text[scanner.position : scanner.position + 2] in (" *", " _")
     is_acronym = opening.upper() in scanner.text[scanner.position : scanner.position + len(opening) + 2]
     lower_next = opening in COMMON_WORDS and not (is_label or is_acronym or scanner.line.in_heading)
-    scanner.voice.lead(f"{words if mid_sentence else words.capitalize()}, ", lower_next=lower_next)
+    scanner.voice.transition(f"{words if mid_sentence else words.capitalize()}, ", lower_next=lower_next)

@@ -38,7 +38,9 @@ class Narrator:
         self._touching = False  # ... and no white space has come since
         self._break = ""  # a sentence may have ended in the gap, at a "line", "paragraph", "cell" or "emoji"
         self._lead = ""
+        self._lead_is_transition = False
         self._lower_next = False
+        self._transitions: list[tuple[int, int, str]] = []  # where each one stands, and what would without it
 
     @property
     def last(self) -> str:
@@ -146,11 +148,26 @@ class Narrator:
         if self._break not in ("paragraph", "cell"):
             self._break = at
 
-    def lead(self, words: str, *, lower_next: bool = False) -> None:
+    def lead(self, words: str) -> None:
         """Say these words before the next ones, if any come."""
         self.unsettled = True
         self._lead = words
+        self._lead_is_transition = self._lower_next = False
+
+    def transition(self, words: str, *, lower_next: bool = False) -> None:
+        """Lead with words that are not the model's, and that scores leave out."""
+        self.lead(words)
+        self._lead_is_transition = True
         self._lower_next = lower_next
+
+    def without_transitions(self, spoken: str) -> str:
+        """The model's own words, given all that this narrator said."""
+        pieces: list[str] = []
+        position = 0
+        for start, end, own in self._transitions:
+            pieces += spoken[position:start], own
+            position = end
+        return "".join([*pieces, spoken[position:]])
 
     def take(self) -> str:
         """The text that is ready, once."""
@@ -181,12 +198,13 @@ class Narrator:
             self._emit(self.gap)
         elif self._needs_space(first):
             self._emit(" ")
-        if self._lower_next:
-            words = words[0].lower() + words[1:]
-        self._emit(self._lead + words)
+        opening = self._lead + (words[0].lower() if self._lower_next else words[0])
+        if self._lead_is_transition:
+            self._transitions.append((self.length, self.length + len(opening), words[0]))
+        self._emit(opening + words[1:])
         self.started = True
         self.gap = self._break = self._lead = ""
-        self.unsettled = self._cut = self._touching = self._lower_next = False
+        self.unsettled = self._cut = self._touching = self._lead_is_transition = self._lower_next = False
 
     def _sentence_ended(self, first: str) -> bool:
         # White space and the marks that steer a voice framework take no full stop.

@@ -32,6 +32,7 @@ class Rule:
 
     While the text so far could still grow into a match, the scanner waits. So a pattern must match only once no
     further text could change the match: end a repeat with a look-ahead for the character that stops it.
+    The match may be one that was kept from another text, so an action takes positions from the scanner.
     """
 
     first: str  # a character class for the first character
@@ -45,6 +46,10 @@ class Rule:
     def match(self) -> "Callable[..., Match | None]":
         # Compiled on first use, since most replies need few rules and the command should start quickly.
         return regex.compile(self.pattern).match
+
+    @property
+    def looks_behind(self) -> bool:
+        return "(?<" in self.pattern or r"\b" in self.pattern
 
 
 def rule(

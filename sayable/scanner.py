@@ -8,14 +8,13 @@ text as it did in the original, and repairing again changes nothing.
 """
 
 import re
-from collections import Counter
 
 from sayable.kinds import Kind
 from sayable.line import Line
 from sayable.narrator import Narrator
 from sayable.outline import Outline
-from sayable.rule import AMBIGUOUS, END, Rule, Undecided
-from sayable.rules import STOP, rules_for
+from sayable.rule import AMBIGUOUS, END, Undecided
+from sayable.rules import OPENING, STOP, rules_for
 from sayable.rules.tables import Table
 from sayable.spans import Span
 
@@ -31,14 +30,14 @@ class Scanner:
         self.transitions = transitions
         self.voice: Narrator = Narrator()
         self.outline = Outline()
-        self.found: Counter[Kind] = Counter()
+        self.found: dict[Kind, int] = {}
 
         self.text = ""
         self.position = 0
         self.stop = STOP
         self.span: Span | None = None
         self._rule_start = 0
-        self._waiting: tuple[Rule, ...] = ()  # the rule that needs more text, and those after it
+        self._waiting = False  # a rule needs more text
 
         self.line: Line = Line()
 
@@ -67,6 +66,10 @@ class Scanner:
         self.voice.finish()
         return self.voice.take()
 
+    def read_all(self, text: str) -> str:
+        """Read the rest of the reply, and return its spoken text."""
+        return self.feed(text) + self.finish()
+
     def prose_so_far(self) -> str:
         """The last characters read, if text with no stop in it would now go out as it came. Otherwise nothing."""
         voice = self.voice
@@ -83,6 +86,11 @@ class Scanner:
             recent if len(recent) == 3 and recent == (voice.said[-3:] + voice.gap)[-3:] and len(voice.gap) < 2 else ""
         )
 
+    @property
+    def next_char(self) -> str:
+        """The character after the rule's match."""
+        return self.text[self.position]
+
     def say(self, text: str) -> None:
         if self.line.at_start:
             self._begin_line()
@@ -93,9 +101,9 @@ class Scanner:
             self._begin_line()
         self.voice.apart(words)
 
-    def count(self, kind: Kind) -> None:
-        self.found[kind] += 1
-        self.line.marked_up = True
+    def count(self, kind: Kind, *, markup: bool = True) -> None:
+        self.found[kind] = self.found.get(kind, 0) + 1
+        self.line.marked_up |= markup
 
     def drop(self, kind: Kind, span: Span | None = None) -> None:
         """Leave out what the rule matched, and the span that it opens."""
@@ -131,62 +139,64 @@ class Scanner:
 
     def aside(self, text: str) -> str:
         """A short text's spoken form, apart from the reply."""
-        scanner = Scanner(transitions=False)
-        return (scanner.feed(text) + scanner.finish()).strip()
+        return own_words(text).strip()
 
     def _read(self, chunk: str) -> None:
         if self.position > 2 * _LOOK_BEHIND:
             self.text = self.text[self.position - _LOOK_BEHIND :]
             self.position = _LOOK_BEHIND
         self.text += chunk
-        while self.position < len(text := self.text):
+        while (start := self.position) < len(text := self.text):
             if self.span:
                 if not self.span.advance(self):
                     return
                 self.span = None
                 self._rewrite_past()
-                continue
-            if not self.line.at_start and not self._waiting:
-                stop = self.stop.search(text, self.position)
-                end = stop.start() if stop else len(text)
-                if end > self.position:
-                    self.voice.text(text[self.position : end])
-                    self.position = end
-                if not stop:
+            elif self.line.at_start or self._waiting:
+                if not self._apply_rules():
                     return
-            if not self._apply_rules():
+            elif stop := self.stop.search(text, start):
+                self.position = stop.start()
+                if self.position > start:
+                    self.voice.text(text[start : self.position])
+                if not self._apply_rules():
+                    return
+            else:
+                self.position = len(text)
+                self.voice.text(text[start:])
                 return
 
     def _apply_rules(self) -> bool:
         """Consume something at the position, or return False to wait for more text."""
         text = self.text
         self._rule_start = start = self.position
-        rules = self._waiting or rules_for(text[start], self.line.at_start)
-        self._waiting = ()
-        for rule in rules:
+        self._waiting = True
+        for rule, known in rules_for(text[start : start + OPENING], self.line.at_start):
             if rule.when and not rule.when(self):
                 continue
-            match = rule.match(text, start, start + rule.reach, None, True)
+            match = known or rule.match(text, start, start + rule.reach, None, True)
             if match is None:
                 continue
             if match.partial:
                 if len(text) < start + rule.reach and text[-1] != END:
-                    self._waiting = rules[rules.index(rule) :]
                     return False
                 continue
-            self.position = match.end()
+            self.position = start + len(match[0])
             try:
                 if rule.action(self, match) is not False:
+                    self._waiting = False
                     self._rewrite_past()
                     return True
             except Undecided:
                 self.position = start
-                self._waiting = rules[rules.index(rule) :]
                 return False
             self.position = start
+        self._waiting = False
         self.position += 1
         if not self.voice.swallows(text[start]):
-            self.say(text[start])
+            stop = self.stop.search(text, self.position)
+            self.position = stop.start() if stop else len(text)
+            self.say(text[start : self.position])
         return True
 
     def _rewrite_past(self) -> None:
@@ -203,3 +213,9 @@ class Scanner:
             if self.item_start is not None:
                 self.voice.pause()
                 self.item_start = None
+
+
+def own_words(text: str) -> str:
+    """A text as it is spoken, less the transitions that repair adds."""
+    scanner = Scanner()
+    return scanner.voice.without_transitions(scanner.read_all(text))

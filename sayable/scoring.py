@@ -4,22 +4,21 @@ import json
 import re
 from dataclasses import asdict, dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import syllapy
 
 from sayable.language import UNSPACED, englishness
-from sayable.lexicon import DISCOURSE_MARKERS
+from sayable.lexicon import DISCOURSE_MARKERS, FOREIGN_WORDS
 from sayable.scanner import Scanner
 from sayable.sentences import SentenceSplitter
 
 WORDS_A_SECOND = 2.5
 
 # Chinese and Japanese have no spaces; two characters take about as long as a word.
-_WORD = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\W_][^\s{UNSPACED}—–/]*")
+_WORD = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\W_][^\s{UNSPACED}—–/]*(?<![.,;:!?)\"'”’…])")
 _CONTROL_MARK = re.compile(r"</?[a-z][\w:-]*(?: [\w:-]+=[^<>]{0,200}| )?/?>")
 _MARKER = re.compile(rf" (?:{'|'.join(DISCOURSE_MARKERS)})(?= )")
-_PUNCTUATION = ".,;:!?)\"'”’…"
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,30 +39,65 @@ class Score:
         return asdict(self)
 
 
+class _Measures(NamedTuple):
+    words: int
+    sentences: int
+    discourse_markers: int
+    reading_ease: float | None
+
+
 def score(text: str) -> Score:
-    scanner = Scanner(transitions=False)
-    prose = _CONTROL_MARK.sub(" ", scanner.feed(text) + scanner.finish())
-    words = [word.rstrip(_PUNCTUATION) for word in _WORD.findall(prose.lower())]
-    splitter = SentenceSplitter()
-    sentences = sum(_WORD.search(sentence) is not None for sentence in splitter.feed(prose) + splitter.flush())
+    scanner = Scanner()
+    own_words = scanner.voice.without_transitions(scanner.read_all(text))
+    return _score(text, scanner, _measure(own_words))
+
+
+def score_repair(scanner: Scanner, raw: str, spoken: str) -> tuple[Score, Score]:
+    """`score(raw)` and `score(spoken)`, where this scanner has already made the one into the other."""
+    own_words = scanner.voice.without_transitions(spoken)
+    measures = _measure(own_words)
+    raw_score = _score(raw, scanner, measures)
+    if spoken == raw:
+        return raw_score, raw_score
+    listener = Scanner()
+    heard = listener.voice.without_transitions(listener.read_all(spoken))
+    return raw_score, _score(spoken, listener, measures if heard == own_words else _measure(heard))
+
+
+def _score(text: str, scanner: Scanner, measures: _Measures) -> Score:
     return Score(
         has_list=scanner.outline.has_list,
         list_items=scanner.outline.items,
-        unspeakable={kind.value: count for kind, count in scanner.found.items()},
-        discourse_markers=len(_MARKER.findall(f" {' '.join(words)} ")),
-        reading_ease=_reading_ease(words, sentences) if words and englishness(prose[:400]) >= 0 else None,
-        words=len(words),
-        sentences=sentences,
-        seconds=round(len(words) / WORDS_A_SECOND, 1),
+        unspeakable={str(kind): count for kind, count in scanner.found.items()},
+        discourse_markers=measures.discourse_markers,
+        reading_ease=measures.reading_ease,
+        words=measures.words,
+        sentences=measures.sentences,
+        seconds=round(measures.words / WORDS_A_SECOND, 1),
         is_json=not scanner.found and _is_json(text),
     )
 
 
+def _measure(prose: str) -> _Measures:
+    prose = _CONTROL_MARK.sub(" ", prose)
+    words = _WORD.findall(prose.lower())
+    if not words:
+        return _Measures(0, 0, 0, None)
+    splitter = SentenceSplitter()
+    sentences = len(list(filter(_WORD.search, splitter.feed(prose) + splitter.flush())))
+    markers = len(_MARKER.findall(f" {' '.join(words)} "))
+    english = (prose.isascii() and FOREIGN_WORDS.isdisjoint(words)) or englishness(prose[:400]) >= 0
+    return _Measures(len(words), sentences, markers, _reading_ease(words, sentences) if english else None)
+
+
 def _is_json(text: str) -> bool:
+    if not text.lstrip().startswith(("{", "[")):
+        return False
     try:
-        return isinstance(json.loads(text), dict | list)
+        json.loads(text)
     except (ValueError, RecursionError):
         return False
+    return True
 
 
 def _reading_ease(words: list[str], sentences: int) -> float:

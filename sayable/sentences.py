@@ -6,7 +6,13 @@ from sayable.lexicon import ABBREVIATIONS, DOUBTFUL_ABBREVIATIONS, LEADING_ABBRE
 
 LONGEST_SENTENCE = 1000
 
-_END = re.compile(r"""[.!?…।॥؟۔։።]["'”’»)\]]{0,3}\s|[。！？]|(?<=[。！？])[」』”）]|\n\r?\n""")
+_STOPS = ".!?…।॥؟۔։።"
+_MARK = f"[{_STOPS}。！？」』”）\n]"
+_find_mark = re.compile(_MARK).search
+# A pattern that opens with one class of characters is searched for several times as fast.
+_END = re.compile(
+    rf"""{_MARK}(?:(?<=[{_STOPS}])["'”’»)\]]{{0,3}}\s|(?<=[。！？])|(?<=[。！？][」』”）])|(?<=\n)\r?\n)"""
+)
 _INITIALS = re.compile(r"(?:[^\W\d_]{1,2}\.-?)+[^\W\d_]{1,2}|[^\W\d_]")
 _NEXT_WORD = re.compile(r"\s{0,8}(?:[^\W\d_]{1,12}(?=[\W\d_])|[^\W\d_]{13}|[^\s\w]|[\d_])|\s{9}")
 _NEXT_CHARACTER = re.compile(r"\s{0,8}\S|\s{9}")
@@ -25,7 +31,10 @@ class SentenceSplitter:
 
     def feed(self, text: str) -> list[str]:
         """Take more text, and return the sentences that it completes."""
-        text = self._text + text
+        self._text = text = self._text + text
+        if len(text) < LONGEST_SENTENCE and not _find_mark(text, self._searched):
+            self._searched = len(text)
+            return []
         sentences = []
         start, position = 0, self._searched
         while True:

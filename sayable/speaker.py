@@ -5,6 +5,7 @@ from collections.abc import AsyncIterable, AsyncIterator
 from sayable.narrator import BLANK, SENTENCE_ENDS
 from sayable.rules.stops import STOP
 from sayable.scanner import Scanner
+from sayable.scoring import Score, score_repair
 
 _LONGEST_SHORTCUT = 1024
 _find_stop = STOP.search
@@ -17,14 +18,14 @@ class Speaker:
     out, and the scanner catches up on them when the next stop comes.
     """
 
-    _scanner: Scanner
-    _prose: str  # a little context, then what took the shortcut; empty while the scanner is needed
-    _scanned: int  # how much of it the scanner has read
-    _given: int  # how much of it has gone out
-    _given_before: int  # ... and how much of that the scanner gave out itself
+    __slots__ = ("_finished", "_given", "_given_before", "_prose", "_scanned", "_scanner")
 
     def __init__(self) -> None:
-        self._begin_reply()
+        self._scanner = self._finished = Scanner()
+        self._prose = ""  # a little context, then what took the shortcut; empty while the scanner is needed
+        self._scanned = 0  # how much of it the scanner has read
+        self._given = 0  # how much of it has gone out
+        self._given_before = 0  # ... and how much of that the scanner gave out itself
 
     def feed(self, chunk: str) -> str:
         """Take the next chunk, and return the text that is ready."""
@@ -49,21 +50,23 @@ class Speaker:
 
     def flush(self) -> str:
         """End the reply, and return the text that was held. The next chunk starts a new reply."""
-        ready = self._scanner.feed(self._prose[self._scanned :])[self._given - self._given_before :]
-        ready += self._scanner.finish()
-        self._begin_reply()
+        ready = self._scanner.read_all(self._prose[self._scanned :])
+        if self._prose:
+            ready = ready[self._given - self._given_before :]
+        self._finished, self._scanner, self._prose = self._scanner, Scanner(), ""
         return ready
 
-    def _begin_reply(self) -> None:
-        self._scanner = Scanner()
-        self._prose = ""
-        self._scanned = self._given = self._given_before = 0
+    def scores(self, raw: str, spoken: str) -> tuple[Score, Score]:
+        """`score(raw)` and `score(spoken)` for the reply last flushed, in a fraction of the time.
+
+        A speaker keeps no text, so pass all that went in and all that came out.
+        """
+        return score_repair(self._finished, raw, spoken)
 
 
 def speak(text: str) -> str:
     """The text as it should be spoken."""
-    scanner = Scanner()
-    return scanner.feed(text) + scanner.finish()
+    return Scanner().read_all(text)
 
 
 async def speak_stream(chunks: AsyncIterable[str]) -> AsyncIterator[str]:

@@ -69,7 +69,7 @@ def blank_to_fill(scanner: "Scanner", match: Match) -> None:
 def delimiter(scanner: "Scanner", match: Match) -> None:
     run, voice = match[0], scanner.voice
     before = " " if scanner.line.at_start else voice.last
-    after = scanner.text[match.end()] if len(run) < 5 else run[0]
+    after = scanner.next_char if len(run) < 5 else run[0]
     if _closes(scanner.emphasis, run, before, after):
         _close(scanner, run)
     elif _is_literal(scanner, run, before, after):

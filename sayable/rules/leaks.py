@@ -76,7 +76,7 @@ def bracketed_call(scanner: "Scanner", match: Match) -> None:
 
 @rule("A", r"Action: [\w.-]{1,64}\r?\nAction Input: ?+(?=.)", line_start=True, reach=_CALL_REACH)
 def react_call(scanner: "Scanner", match: Match) -> None:
-    scanner.drop(Kind.TOOL_CALL, Bracketed() if scanner.text[match.end()] == "{" else Until(r"(?=\n)"))
+    scanner.drop(Kind.TOOL_CALL, Bracketed() if scanner.next_char == "{" else Until(r"(?=\n)"))
 
 
 @rule("<", rf"(?i)</(?:(?P<reasoning>{REASONING_TAGS})|{TOOL_TAGS})>")
@@ -104,7 +104,7 @@ def call_token(scanner: "Scanner", match: Match) -> None:
     reach=_CALL_REACH,
 )
 def mistral_call(scanner: "Scanner", match: Match) -> None:
-    scanner.drop(Kind.TOOL_CALL, Bracketed() if scanner.text[match.end()] in "[{" else None)
+    scanner.drop(Kind.TOOL_CALL, Bracketed() if scanner.next_char in "[{" else None)
 
 
 @rule("<", rf"(?:<\|(?:im_start|start|start_header_id)\|>|<start_of_turn>){_ROLE}")

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from sayable.scanner import Scanner
 
 # A line of a form or a receipt, such as "Date: May 5". The next line doesn't go on with its sentence.
-_FIELD = re.compile(r"(?:^|\n)(?:[A-Z0-9][\w ]{0,24}:|[0-9:]{1,5}(?: ?[AP]M)? [-–]) [^\n!?]{1,48}$")
+_FIELD = re.compile(r"(?:[A-Z0-9][\w ]{0,24}:|[0-9:]{1,5}(?: ?[AP]M)? [-–]) [^\n!?]{1,48}$")
 
 
 @rule(r"\n\f", r"[\n\f]")
@@ -31,12 +31,12 @@ def line_end(scanner: "Scanner", match: Match) -> None:
         if blank:
             voice.may_pause("paragraph")
             scanner.emphasis.clear()
-        elif in_item or scanner.line.marked_up or _FIELD.search(voice.said[-80:]):
+        elif in_item or scanner.line.marked_up or _FIELD.match(voice.said, voice.said.rfind("\n") + 1):
             voice.may_pause("paragraph" if scanner.line.bars else "line")
         if in_item:
             voice.cut()
         voice.space("\n")
-    scanner.line = Line(after_blank=blank, bars_above=scanner.line.bars)
+    scanner.line = Line(blank, scanner.line.bars)
     scanner.stop = STOP
 
 
@@ -56,7 +56,7 @@ def turn_mark(scanner: "Scanner", match: Match) -> None:
 # "#1", "#sale" and "# of guests" are not headings.
 @rule("#", r"#{2,6}(?=[^#\d])|#(?=[\n\f]| (?=\P{Ll})| (?!(?:of|to|for|is|key) )\p{Ll}++\P{Ll})", line_start=True)
 def heading(scanner: "Scanner", match: Match) -> bool:
-    if match[0] == "#" and not scanner.voice.started and scanner.text[match.end()] == END:
+    if match[0] == "#" and not scanner.voice.started and scanner.next_char == END:
         return False  # the keypad key, as a whole answer
     scanner.count(Kind.HEADING)
     scanner.end_block()

@@ -90,7 +90,7 @@ def _may_cite(scanner: "Scanner") -> bool:
 @rule(r"\[", r"\[[1-9]\d?(?:(?:, ?|[-–])\d\d?){0,5}(?:\](?=[^(])|(?=\]\(|\f))", when=_may_cite)
 def numbered_citation(scanner: "Scanner", match: Match) -> bool:
     stands_apart = scanner.voice.last == " " and not scanner.voice.paused
-    if stands_apart and match[0][1:3].isdigit() and not scanner.found[Kind.CITATION]:
+    if stands_apart and match[0][1:3].isdigit() and Kind.CITATION not in scanner.found:
         return False  # sources are counted from 1, so this is a value
     scanner.drop(Kind.CITATION)
     return True

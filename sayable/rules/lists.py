@@ -25,7 +25,7 @@ _HAN_NUMERALS = "一二三四五六七八九十"
     line_start=True,
 )
 def bullet(scanner: "Scanner", match: Match) -> bool:
-    alone = scanner.text[match.end()] in "\r\n" + END
+    alone = scanner.next_char in "\r\n" + END
     if not scanner.voice.started and not scanner.line.marked_up and not scanner.line.has_marker and alone:
         return False  # a symbol as the whole answer
     begin_item(scanner, Style.BULLET, 0)

@@ -133,4 +133,4 @@ def emoji_part(scanner: "Scanner", match: Match) -> None:
 
 @rule(UNPRINTABLE, f"[{UNPRINTABLE}]")
 def unprintable(scanner: "Scanner", match: Match) -> None:
-    scanner.found[Kind.SYMBOL] += 1
+    scanner.count(Kind.SYMBOL, markup=False)

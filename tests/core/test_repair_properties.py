@@ -3,7 +3,7 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sayable import score, speak
+from sayable import Speaker, score, speak
 from tests.core.streaming import fed
 
 WORDS = ["open", "the", "Blue", "valve", "with", "$4.50", "C#", "420", "-7", "due_date", "24/7", "café", "what", "how"]
@@ -76,6 +76,16 @@ def content(text):
 @given(st.one_of(noise, noise, documents, st.text()), st.lists(st.integers(0, 10_000), max_size=30))
 def test_chunking_changes_nothing(text, cuts):
     assert fed(cut_at(text, cuts)) == fed(text) == speak(text)
+
+
+@settings(max_examples=300)
+@given(st.one_of(noise, documents), st.lists(st.integers(0, 10_000), max_size=30))
+def test_a_speaker_scores_its_reply_as_a_second_reading_would(text, cuts):
+    speaker = Speaker()
+    speaker.feed("Steps:\n1. Open an **earlier** reply\n2. Close it")
+    speaker.flush()
+    spoken = "".join(map(speaker.feed, cut_at(text, cuts))) + speaker.flush()
+    assert speaker.scores(text, spoken) == (score(text), score(spoken))
 
 
 @settings(max_examples=400)
