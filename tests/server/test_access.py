@@ -4,6 +4,8 @@ import stat
 
 import pytest
 
+from sayable.errors import SayableError
+from sayable_server.access import read_admin_key
 from tests.support.calls import ask, post
 from tests.support.fake_engine import FakeEngine
 from tests.support.servers import serve
@@ -53,3 +55,16 @@ def test_the_servers_own_pages_and_local_names_can(gateway):
 def test_behind_a_proxy_that_checks_callers_any_name_will_do(own_engine, tmp_path):
     with serve(tmp_path, "--upstream", own_engine.url, "--allow-no-key") as server:
         assert post(server, ask(), {"Host": "voice.example"}).status_code == 200
+
+
+@pytest.mark.parametrize("saved", [b"\xef\xbb\xbfsecret\r\n", b'"secret"\n\n'])
+def test_a_key_file_as_people_save_it(tmp_path, saved):
+    (tmp_path / "admin-key").write_bytes(saved)
+    assert read_admin_key(tmp_path) == "secret"
+
+
+@pytest.mark.parametrize("saved", [b"", "secret".encode("utf-16"), b"# The key\nsecret"])
+def test_a_key_file_that_no_header_could_carry_is_named(tmp_path, saved):
+    (tmp_path / "admin-key").write_bytes(saved)
+    with pytest.raises(SayableError, match="admin-key must hold one line"):
+        read_admin_key(tmp_path)
