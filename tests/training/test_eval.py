@@ -7,6 +7,7 @@ from sayable.cli import main
 from sayable.grammar import load_parser
 from sayable_training.data import load_examples, split
 from sayable_training.evaluation import Settings, evaluate, markdown_table
+from sayable_training.evaluation.unseen import trained_on
 from tests.support.chat_server import chat_server
 from tests.support.fake_engine import MODEL, FakeEngine, plain
 from tests.support.servers import serve
@@ -98,6 +99,27 @@ def test_behind_sayables_own_server_the_raw_reply_is_measured(tmp_path, data):
     assert (report["base_model"], report["results"]["base"]["estimates"]["lur"]["value"]) == (MODEL, 1)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_system_prompt_can_come_from_a_file(run, server, tmp_path, capsys, encoding):
+    (tmp_path / "agent.txt").write_bytes("Run the café.\r\nBe kind.\r\n".encode(encoding))
+    assert run("--system", "agent.txt", "--guidance", "Speak. " * 99, "--limit", "1") == 0
+    assert server.requests[-1]["messages"][0]["content"].startswith("Run the café.\nBe kind.\n\nSpeak. Speak.")
+    (tmp_path / "blank.txt").touch()
+    for name, message in (("agnet.txt", "no such file"), ("blank.txt", "is empty")):
+        with pytest.raises(SystemExit):
+            run("--system", name)
+        assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("trained", "asked"), [("calls/tea.csv", "calls"), ("../calls/", "calls/tea.csv")])
+def test_a_folder_of_data_stands_for_its_files(tmp_path, data, trained, asked):
+    shutil.copytree(data.parent, tmp_path / "calls")
+    (tmp_path / "recipe.yaml").write_text(f"data: {trained}")
+    examples = load_examples(asked)
+    assert trained_on(tmp_path, asked, examples) == split(examples).train
+    assert trained_on(tmp_path, "other.csv", examples) == []
+
+
 def test_a_report_is_not_replaced_unasked(run, capsys):
     flags = ("--out", "report", "--limit", "1")
     assert [run(*flags), run(*flags), run(*flags, "--force")] == [0, 1, 0]
@@ -117,9 +139,12 @@ def test_with_no_parser_and_no_references_the_rest_still_comes(server, tmp_path,
 
 @pytest.mark.parametrize(
     ("arguments", "cause"),
-    [(["nowhere"], "no readable adapter_config.json"), (["a/voice", "b/voice"], "two adapters are called voice")],
+    [
+        (["a/voice", "b/voice"], "two adapters are called voice"),
+        (["--out", f"{__file__}/report"], "is not a folder that you can write to"),
+    ],
 )
-def test_a_wrong_adapter_is_explained(capsys, arguments, cause):
+def test_a_wrong_argument_is_explained(capsys, arguments, cause):
     assert main(["eval", *arguments]) == 1
     assert cause in capsys.readouterr().err
 

@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 import torch
 import transformers
@@ -5,16 +7,12 @@ import transformers
 from sayable.errors import SayableError
 from sayable_training import decoding, generation
 from sayable_training.generation import LocalModel, encode
+from sayable_training.responders import LocalBase, Sampling
 from sayable_training.similarity import similarities
 from tests.support.tiny_model import make_tiny_model
 
 QUESTIONS = ["Hi", "How do I boil an egg?", "Hi", "Why? " * 30, "What is the tallest hill in Wales?", "Yo"]
 PROMPTS = [[{"role": "user", "content": question}] for question in QUESTIONS]
-
-
-@pytest.fixture(scope="module")
-def tiny(tmp_path_factory):
-    return make_tiny_model(tmp_path_factory.mktemp("tiny"))
 
 
 @pytest.fixture(autouse=True)
@@ -34,8 +32,8 @@ def test_greedy_replies_match_transformers(tmp_path, shape, prompts):
         assert reply.tokens == expected[0, tokens.shape[1] :].tolist()
 
 
-def test_a_reply_depends_on_its_seed_and_prompt_but_not_on_its_batch(tiny, monkeypatch):
-    local = LocalModel.load(tiny)
+def test_a_reply_depends_on_its_seed_and_prompt_but_not_on_its_batch(model, monkeypatch):
+    local = LocalModel.load(model)
     together = local.generate(PROMPTS, max_tokens=100)
     assert together[0] != together[2]
     assert together != local.generate(PROMPTS, max_tokens=100, seed=1)
@@ -44,8 +42,8 @@ def test_a_reply_depends_on_its_seed_and_prompt_but_not_on_its_batch(tiny, monke
     assert together == local.generate(PROMPTS, max_tokens=100)
 
 
-def test_only_replies_that_run_out_of_tokens_are_cut_off(tiny):
-    replies = LocalModel.load(tiny).generate(PROMPTS * 8, temperature=2, max_tokens=60)
+def test_only_replies_that_run_out_of_tokens_are_cut_off(model):
+    replies = LocalModel.load(model).generate(PROMPTS * 8, temperature=2, max_tokens=60)
     assert {reply.cut_off for reply in replies} == {True, False}
     assert all(len(reply.tokens) == 60 for reply in replies if reply.cut_off)
     assert all(reply.tokens.index(1) == len(reply.tokens) - 1 for reply in replies if not reply.cut_off)
@@ -57,13 +55,27 @@ def test_tokens_are_drawn_in_proportion_to_their_probability():
     assert tokens.bincount(minlength=6).tolist() == [0, 100, 0, 300, 600, 0]
 
 
-def test_mistakes_are_named(tiny, tmp_path):
-    with pytest.raises(SayableError, match="Can't load"):
+def test_mistakes_are_named(model, tmp_path):
+    with pytest.raises(SayableError, match="can't load"):
         LocalModel.load(str(tmp_path / "missing"))
     with pytest.raises(SayableError, match=r"no adapter_config\.json"):
-        LocalModel.load(tiny, tmp_path)
+        LocalModel.load(model, tmp_path)
+    with pytest.raises(SayableError, match="no room for a reply of 256"):
+        LocalModel.load(model).generate([[{"role": "user", "content": "a" * 4000}]])
     with pytest.raises(SayableError, match="don't fit the model's 4096"):
-        LocalModel.load(tiny).generate([[{"role": "user", "content": "a" * 4000}]])
+        LocalModel.load(model).generate(PROMPTS, max_tokens=5000)
+    weights = shutil.copytree(model, tmp_path / "cut") / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-9])
+    with pytest.raises(SayableError, match="are damaged"):
+        LocalModel.load(str(weights.parent))
+
+
+def test_one_endless_call_does_not_stop_a_job(model, capsys):
+    endless = [{"role": "user", "content": "a" * 5000}]
+    prompts = [endless, [*endless, {"role": "assistant", "content": "So."}, *PROMPTS[1]], PROMPTS[1]]
+    answers = dict(LocalBase(model).stream(prompts, Sampling(temperature=0, max_tokens=4), "Asking"))
+    assert answers[0].text == "" != answers[1].text == answers[2].text
+    assert "1 prompts are too long" in capsys.readouterr().err
 
 
 @pytest.mark.slow

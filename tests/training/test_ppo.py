@@ -1,9 +1,6 @@
 """Whole runs with a PPO stage."""
 
 import json
-import subprocess
-import sys
-from pathlib import Path
 from statistics import fmean
 
 import pytest
@@ -13,22 +10,15 @@ from safetensors.torch import load_file
 from sayable.cli import main
 from sayable_training import models
 from sayable_training.generation import LocalModel
-from sayable_training.pipeline.monitor import Monitor
 from sayable_training.ppo.trainer import Trainer
 from sayable_training.rewards import Attempt
 from tests.support.preference_runs import VOWELS, arguments, curve, train, vowel_pairs, vowels
-from tests.support.tiny_model import make_tiny_model
 
 PAIRS = vowel_pairs(40)
 PROMPTS = [{"prompt": pair["prompt"]} for pair in PAIRS]
 ALONE = ("reward-model=false", "ppo.system_prompt=")
 LEARNING = ("ppo.max_steps=25", "ppo.batch_size=8", "ppo.generations=4", "ppo.learning_rate=0.01")
 MIXED = f"ppo.reward={{reward-model: 1, '{VOWELS}': 0.5}}"
-
-
-@pytest.fixture(scope="module")
-def model(tmp_path_factory):
-    return make_tiny_model(tmp_path_factory.mktemp("model"))
 
 
 def distance(one, other):
@@ -62,6 +52,10 @@ def always_one(attempts):
     return [1.0] * len(attempts)
 
 
+def not_a_number(attempts):
+    return [float("nan")] * len(attempts)
+
+
 def test_ppo_learns_from_a_reward_model_alone_and_the_card_says_who_labelled(model, tmp_path):
     out = tmp_path / "out"
     changes = ("ppo.reward=reward-model", "ppo.system_prompt=", "reward-model.epochs=4", "reward-model.layers=1")
@@ -85,22 +79,16 @@ def test_kl_is_against_the_base_even_when_an_adapter_came_first(model, tmp_path)
     assert curve(tmp_path / "out", "kl")[0] > 0.5
 
 
-@pytest.mark.parametrize("interrupted", ["reward-model", "ppo"])
-def test_a_resumed_run_ends_where_an_unbroken_one_does(model, tmp_path, monkeypatch, capsys, interrupted):
-    changes = (MIXED, f"{interrupted}.checkpoint_seconds=0", "ppo.max_steps=4")
+def test_a_resumed_run_ends_where_an_unbroken_one_does(model, tmp_path, interrupt, capsys):
+    changes = (MIXED, "reward-model.checkpoint_seconds=0", "ppo.checkpoint_seconds=0", "ppo.max_steps=4")
     assert train(model, tmp_path / "unbroken", PAIRS, *changes) == 0
-
-    def interrupt(monitor, args, state, control, **_):
-        if monitor._name == interrupted and state.global_step == 3:
-            raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Monitor, "on_step_begin", interrupt)
+    for stage in ("reward-model", "ppo"):
+        interrupt(stage)
         assert train(model, tmp_path / "out", PAIRS, *changes) == 130
-    assert not (tmp_path / "out").exists()
-    assert len(list(tmp_path.glob(f"out.partial/{interrupted}-*/checkpoint-*"))) == 1
+        assert not (tmp_path / "out").exists()
+        assert len(list(tmp_path.glob(f"out.partial/{stage}-*/checkpoint-*"))) == 1
     assert train(model, tmp_path / "out", PAIRS, *changes) == 0
-    assert f"{interrupted}: resuming after step 3" in capsys.readouterr().err
+    assert capsys.readouterr().err.count(": resuming after step 3") == 2
     assert distance(tmp_path / "out", tmp_path / "unbroken") == 0
     assert curve(tmp_path / "out", "reward") == curve(tmp_path / "unbroken", "reward")
 
@@ -110,20 +98,6 @@ def test_the_size_of_a_pass_changes_nothing_but_memory(model, tmp_path, monkeypa
     assert train(model, tmp_path / "whole", PAIRS, MIXED) == 0
     assert train(model, tmp_path / "split", PAIRS, MIXED, "ppo.pass_tokens=1", "reward-model.pass_tokens=1") == 0
     assert curve(tmp_path / "split", "grad_norm") == pytest.approx(curve(tmp_path / "whole", "grad_norm"), rel=0.01)
-
-
-@pytest.mark.skipif(torch.cuda.device_count() == 1, reason="two processes need two GPUs, or none")
-def test_two_processes_train_what_one_does(model, tmp_path):
-    # With one prompt a minibatch, a process has nothing of its own in each update.
-    changes = (MIXED, "ppo.minibatches=4", "ppo.max_steps=2", "ppo.checkpoint_seconds=0")
-    one, two = tmp_path / "one", tmp_path / "two"
-    command = [sys.executable, "-m", "sayable", *arguments(model, two, PAIRS, *changes), "--processes", "2"]
-    run = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, timeout=300)
-    assert run.returncode == 0, run.stderr
-    assert train(model, one, PAIRS, *changes) == 0
-    for label in ("reward", "grad_norm", "value_loss"):
-        assert curve(two, label)[0] == pytest.approx(curve(one, label)[0], rel=0.05, abs=0.01)
-    assert distance(one / "stages" / "reward-model", two / "stages" / "reward-model") < 1e-3
 
 
 def test_a_prompt_keeps_its_system_message_or_gets_the_plain_one(model, tmp_path, monkeypatch):
@@ -138,6 +112,8 @@ def test_a_prompt_keeps_its_system_message_or_gets_the_plain_one(model, tmp_path
     ("change", "message"),
     [
         ("ppo.reward=reward-model", "reward-model is not a reward"),
+        (f"ppo.reward={__name__}:not_a_number", "one finite number for each attempt"),
+        ("ppo.reward=builtins:len", "one finite number for each attempt"),
         ("ppo.lam=2", "ppo.lam is wrong"),
         ("ppo.max_prompt_tokens=3", "no prompt to train on"),
         ("ppo.learning_rate=1e30", "--set ppo.learning_rate"),

@@ -1,11 +1,15 @@
 """Recipes, and the mistakes that `sayable train` reports before it loads a model."""
 
+import contextlib
 import subprocess
 import sys
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from sayable.cli import main
+from sayable.errors import SayableError
 from sayable_training.pipeline.recipe import bundled_recipes, load_recipe
 from sayable_training.pipeline.run import prepare
 from tests.support.chat_server import dead_url
@@ -54,6 +58,27 @@ def test_a_file_name_stays_as_typed(name):
     assert load_recipe("quick", [f"data={name}"]).data == name
 
 
+def test_numbers_and_names_in_a_file_stay_as_typed(tmp_path):
+    (tmp_path / "mine.yaml").write_text("data: [007, 2024-13-45, 1.10]\nseed: 010\nstages: {sft: {epochs: .5}}")
+    recipe = load_recipe(str(tmp_path / "mine.yaml"), ["format = 1", "lora.modules=q_proj, v_proj"])
+    assert (recipe.data, recipe.seed, recipe.stages["sft"].epochs) == (["007", "2024-13-45", "1.10"], 10, 0.5)
+    assert recipe.lora.modules == ["q_proj", "v_proj"]
+
+
+def test_set_changes_one_of_the_stages_that_share_an_anchor(tmp_path):
+    (tmp_path / "mine.yaml").write_text("stages:\n  sft: &a {epochs: 2}\n  dpo: *a\n  grpo: {<<: *a, epochs: 4}")
+    stages = load_recipe(str(tmp_path / "mine.yaml"), ["sft.epochs=3"]).stages
+    assert [stage.epochs for stage in stages.values()] == [3, 2, 4]
+
+
+@given(
+    st.lists(st.sampled_from([*"\n\t:,[]{}-?", "  ", ": ", "&a ", "*a", "<<", "!!int ", "1", "sft", "kind", "null"]))
+)
+def test_any_text_is_a_recipe_or_gets_a_message(pieces):
+    with contextlib.suppress(SayableError):
+        assert load_recipe("quick", [f"stages={{sft: {''.join(pieces)}}}"]).stages
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_recipe_reads_the_same_however_it_was_saved(tmp_path, encoding):
     (tmp_path / "mine.yaml").write_bytes("# café\r\nstages:\r\n  sft:\r\n\r\n  dpo: {beta: 1e-2}\r\n".encode(encoding))
@@ -69,7 +94,11 @@ def test_a_recipe_reads_the_same_however_it_was_saved(tmp_path, encoding):
         ("stf.epochs=2", "stf is not a recipe key. Did you mean sft?"),
         ("lora.rnk=2", "lora.rnk is not a recipe key. Did you mean rank?"),
         ("lora.rank=0", "lora.rank is wrong: input should be greater than 0"),
-        ("sft.epochs=many", "sft.epochs is wrong"),
+        ("sft.epochs=2,5", "sft.epochs is wrong: input should be a valid number"),
+        ("sft=null", "write sft=false to leave it out"),
+        ("stages.SFT={}", "Did you mean sft?"),
+        ("stages.grpo.reward=absent:mine", "No module named 'absent'"),
+        ("model=/no/such/model", "can't load /no/such/model"),
         ("sft.learning_rate=nan", "sft.learning_rate is wrong"),
         ("sft=3", "sft must hold the stage's settings"),
         ("stages=3", "needs `stages`"),
@@ -97,12 +126,35 @@ def test_a_wrong_setting_is_named(refusal, change, message):
         (b"stages:\n  sft:\n  sft:\n", "line 3: not valid YAML: sft appears twice"),
         (b"stages:\n  ../up: {kind: sft}", "can't name a stage"),
         (b"stages: !!python/object/apply:os.getcwd []", "not valid YAML"),
+        (b"stages:\n\tsft:", "line 2: not valid YAML: it holds a tab. Use spaces"),
+        ("stages:\n\xa0\xa0sft:".encode(), "plain spaces"),
+        (b"seed: !!int x", "Leave the tag out"),
+        (b"stages: &a {sft: *a}", "at most 20000 values"),
+        (b"a0: &a0 x\n" + b"".join(b"a%d: &a%d [*a%d, *a%d]\n" % (n + 1, n + 1, n, n) for n in range(40)), "at most"),
+        (b"stages: " + b"[" * 2000, "nested too deeply"),
+        (b'{"prompt": "Hi"}\n' * 70_000, "Data goes in --set data=FILE"),
+        (b"stages: {sft: {}, dpo: {}}", "dpo needs rows with chosen and rejected"),
+        (b"data: bundled:legal\nstages: {grpo: {}, sft: {}}", "sft found no reply"),
         (b"\x80\x81", "Save it as UTF-8"),
     ],
+    ids=lambda value: repr(value[:30]),
 )
 def test_a_wrong_recipe_file_is_named(refusal, tmp_path, text, message):
     (tmp_path / "mine.yaml").write_bytes(text)
     assert message in refusal("mine.yaml")
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        (["lora.modules=query"], "lora.modules doesn't fit"),
+        (["lora.modules=[q_proj, vproj]"], "lora.modules names vproj"),
+        (["stages.sample.models=[/no/such/model]"], "can't load /no/such/model"),
+        (["stages.reward-model.model=/no/such/model"], "can't load /no/such/model"),
+    ],
+)
+def test_what_does_not_fit_the_model_is_named_before_a_teacher_starts(refusal, model, changes, message):
+    assert message in refusal("quick", *(f"--set={change}" for change in [f"model={model}", *changes]))
 
 
 def test_an_unknown_recipe_an_empty_set_and_a_dead_teacher_are_named(refusal, tmp_path):
@@ -120,6 +172,7 @@ def test_what_exists_is_left_alone(refusal, tmp_path):
     assert "add --overwrite" in refusal("quick", out="old")
     assert "is not an adapter" in refusal("quick", "--overwrite", out="notes")
     assert "is not an adapter" in refusal("quick", "--overwrite", out="notes/todo.txt")
+    assert "Name a new folder inside it" in refusal("quick", out=".")
     assert "is in the way" in refusal("quick", out="new")
     (tmp_path / "old" / "calls.csv").write_text("keep")
     assert "also holds calls.csv" in refusal("quick", "--overwrite", out="old")

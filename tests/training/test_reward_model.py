@@ -21,15 +21,9 @@ from sayable_training.rewards import Attempt
 from tests.support.fake_engine import FakeEngine
 from tests.support.preference_runs import arguments, train, vowel_pairs
 from tests.support.servers import serve
-from tests.support.tiny_model import make_tiny_model
 
 PAIRS = vowel_pairs(100)
 PROMPT = [{"role": "user", "content": "Tip 700?"}]
-
-
-@pytest.fixture(scope="module")
-def model(tmp_path_factory):
-    return make_tiny_model(tmp_path_factory.mktemp("model"))
 
 
 @pytest.fixture(scope="module")
@@ -144,12 +138,14 @@ def test_grpo_reuses_it_from_an_earlier_run_and_the_report_says_who_labelled(mod
         (lambda folder: (folder / "reward_model.json").unlink(), "holds no reward model"),
         (lambda folder: (folder / "head.safetensors").unlink(), "has no head.safetensors"),
         (lambda folder: (folder / "head.safetensors").write_text("?"), "is damaged"),
+        (lambda folder: (folder / "adapter_model.safetensors").write_text(""), "is damaged"),
+        (lambda folder: (folder / "adapter_config.json").write_text("{"), "is not valid JSON"),
         (lambda folder: (folder / "reward_model.json").write_text('{"format": 2}'), "from a later Sayable"),
     ],
 )
-def test_a_broken_folder_is_named(model, trained, tmp_path, capsys, damage, message):
+def test_a_broken_folder_is_named_before_any_model_loads(trained, tmp_path, capsys, damage, message):
     damage(copy := shutil.copytree(trained, tmp_path / "copy"))
-    assert train(model, tmp_path / "out", PAIRS, f"reward-model.reuse={copy}", "ppo.reward=reward-model") == 1
+    assert train("no/such-model", tmp_path / "out", PAIRS, f"reward-model.reuse={copy}", "ppo.reward=reward-model") == 1
     assert message in capsys.readouterr().err
 
 

@@ -10,7 +10,6 @@ from sayable.cli import main
 from sayable_training.data import load_examples
 from tests.support.chat_server import chat_server
 from tests.support.servers import SMALL_MODEL
-from tests.support.tiny_model import make_tiny_model
 
 pytestmark = pytest.mark.slow
 
@@ -20,9 +19,7 @@ QUESTIONS = [f"How do I reset the router in room {number}?" for number in range(
 
 
 @pytest.fixture
-def train(tmp_path):
-    model = make_tiny_model(tmp_path / "model")
-
+def train(model, tmp_path):
     def run(recipe, rows, *changes):
         settings = [f"model={model}", "report.prompts=0", *changes]
         if rows:

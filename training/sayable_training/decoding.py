@@ -12,7 +12,7 @@ from torch.nn.functional import pad
 from transformers import LlamaModel
 from transformers.cache_utils import Cache, DynamicCache, DynamicLayer
 
-from sayable_training.models import Model
+from sayable_training.models import Model, mixed_precision
 from sayable_training.packing import can_pack, pack, unpack
 
 Tokens = tuple[int, ...]
@@ -20,7 +20,7 @@ Tokens = tuple[int, ...]
 SPARE_CACHE_TOKENS = 16
 # Dropping rows copies the whole cache, so it waits until this share of them has finished.
 DROP_SHARE = 1 / 16
-# transformers renamed this argument, and warns about the old name.
+# transformers renamed this argument, and warns about the old name. vLLM pins a release from before that.
 CACHE_ARGUMENT = "cache" if "cache" in inspect.signature(LlamaModel.forward).parameters else "past_key_values"
 
 
@@ -68,7 +68,7 @@ def _next_logits(model: Model, tokens: torch.Tensor, mask: torch.Tensor, cache: 
 
 
 def _logits(model: Model, cache: Cache, **inputs: Any) -> torch.Tensor:
-    with torch.autocast(model.device.type, torch.bfloat16, enabled=model.dtype == torch.bfloat16):
+    with mixed_precision(model):
         logits: torch.Tensor = model(**inputs, **{CACHE_ARGUMENT: cache}, use_cache=True).logits
     return logits
 

@@ -1,5 +1,6 @@
 """Replies from a local model to many chat prompts at once."""
 
+import math
 import random
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,7 +12,9 @@ import jinja2
 import torch
 
 from sayable.errors import SayableError
+from sayable_training.data import Message
 from sayable_training.decoding import Tokens, decode
+from sayable_training.device import free_memory
 from sayable_training.models import Model, Tokenizer, load_model, load_tokenizer
 from sayable_training.progress import Progress
 
@@ -41,7 +44,7 @@ class LocalModel:
         self._stop_tokens = {tokenizer.eos_token_id, *(configured if isinstance(configured, list) else [configured])}
 
     @classmethod
-    def load(cls, name: str, adapter: Path | str | None = None) -> Self:
+    def load(cls, name: str, adapter: Path | None = None) -> Self:
         tokenizer = load_tokenizer(name)
         return cls(load_model(name, adapter), tokenizer)
 
@@ -69,7 +72,8 @@ class LocalModel:
     ) -> Iterator[tuple[int, Reply]]:
         """Each prompt's index and reply, as soon as it is finished."""
         encoded = [encode(self.tokenizer, prompt) for prompt in prompts]
-        self._check_lengths(encoded, max_tokens)
+        if (longest := max(map(len, encoded), default=0)) > self.room(max_tokens):
+            raise SayableError(f"a prompt of {longest} tokens leaves the model no room for a reply of {max_tokens}.")
         seeds = _seeds(encoded, seed)
         was_training = self.model.training
         self.model.eval()
@@ -85,13 +89,12 @@ class LocalModel:
         finally:
             self.model.train(was_training)
 
-    def _check_lengths(self, prompts: Sequence[Tokens], max_tokens: int) -> None:
-        limit = getattr(self.model.config.get_text_config(), "max_position_embeddings", None)
-        longest = max(map(len, prompts), default=0)
-        if limit and longest + max_tokens > limit:
-            raise SayableError(
-                f"A prompt of {longest} tokens and a reply of {max_tokens} don't fit the model's {limit}. Shorten it."
-            )
+    def room(self, max_tokens: int) -> float:
+        """The most tokens that a prompt may have."""
+        limit = getattr(self.model.config.get_text_config(), "max_position_embeddings", None) or math.inf
+        if max_tokens >= limit:
+            raise SayableError(f"replies of {max_tokens} tokens don't fit the model's {limit}. Allow fewer.")
+        return limit - max_tokens
 
     def _batches(self, prompts: Sequence[Tokens], max_tokens: int) -> Iterator[list[int]]:
         """Indexes of prompts of like length, as many at a time as memory allows."""
@@ -116,7 +119,7 @@ class LocalModel:
         heads = getattr(config, "num_key_value_heads", None) or config.num_attention_heads
         head_width = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
         bytes_a_token = 2 * config.num_hidden_layers * heads * head_width * self.model.dtype.itemsize
-        memory = torch.cuda.mem_get_info(device)[0] // 2 if device.type == "cuda" else CPU_CACHE_BYTES
+        memory = free_memory(device) // 2 if device.type == "cuda" else CPU_CACHE_BYTES
         return int(memory // bytes_a_token)
 
 
@@ -125,7 +128,18 @@ def encode(tokenizer: Tokenizer, prompt: Messages) -> Tokens:
     try:
         return tuple(tokenizer.apply_chat_template(list(prompt), add_generation_prompt=True, return_dict=False))
     except jinja2.TemplateError as error:
-        raise SayableError(f"The model's chat template refuses a prompt: {error}") from error
+        raise SayableError(f"the model's chat template refuses a prompt: {error}") from error
+
+
+def shortened(tokenizer: Tokenizer, prompt: list[Message], most_tokens: float) -> tuple[list[Message], int] | None:
+    """The prompt less as many of its oldest turns as it takes, and its length. None if the last turn doesn't fit."""
+    system = [message for message in prompt if message["role"] == "system"]
+    turns = prompt[len(system) :]
+    while (length := len(encode(tokenizer, system + turns))) > most_tokens:
+        if len(turns) <= 2:
+            return None
+        turns = turns[2 * max(1, len(turns) // 16) :]  # in larger steps while there are many, as each try reads all
+    return system + turns, length
 
 
 def _seeds(prompts: Sequence[Tokens], seed: int) -> list[int]:

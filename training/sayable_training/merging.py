@@ -3,9 +3,10 @@
 import tempfile
 from pathlib import Path
 
+import torch
 import transformers
 
-from sayable_training.models import Model, attach_adapter, load_tokenizer, loading
+from sayable_training.models import attach_adapter, load_outline, load_tokenizer, load_weights
 from sayable_training.progress import say
 
 
@@ -13,8 +14,8 @@ def merge(base: str, adapter: Path, out: Path) -> None:
     """Writes a whole model, in the base's own precision. `out` appears in one rename."""
     say(f"Loading {base}")
     tokenizer = load_tokenizer(base)
-    with loading(base):
-        model: Model = transformers.AutoModelForCausalLM.from_pretrained(base, dtype="auto")
+    attach_adapter(load_outline(base), adapter)
+    model = load_weights(transformers.AutoModelForCausalLM, base, torch.device("cpu"), dtype="auto")
     merged = attach_adapter(model, adapter).merge_and_unload(safe_merge=True)
     say(f"Writing {out}")
     out.parent.mkdir(parents=True, exist_ok=True)

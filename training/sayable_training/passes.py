@@ -39,11 +39,6 @@ def lay_out(model: Model, rows: Sequence[Tokens], counts: Sequence[int]) -> tupl
     return {**inputs, "use_cache": False}, torch.cat(ends)
 
 
-def mixed_precision(model: Model) -> torch.autocast:
-    """LoRA's weights are float32, and the model's may be bfloat16."""
-    return torch.autocast(model.device.type, torch.bfloat16, enabled=model.dtype == torch.bfloat16)
-
-
 def head_input(states: torch.Tensor) -> torch.Tensor:
     """Hidden states at one scale whatever the model, so that one learning rate suits a new head on any of them."""
     return torch.nn.functional.layer_norm(states.float(), states.shape[-1:])

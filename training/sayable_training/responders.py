@@ -1,23 +1,20 @@
 """Models that answer prompts, local or behind a URL, with their replies saved as they arrive."""
 
-import hashlib
-import json
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import asdict, astuple, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from sayable.errors import SayableError
+from sayable_training.adapter_folder import check_adapter, content_hashes
 from sayable_training.data.example import Message, digest
 from sayable_training.memo import Memo
+from sayable_training.model_names import model_identity
+from sayable_training.progress import say
 
 if TYPE_CHECKING:
     from sayable_training.generation import LocalModel
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
-# In an adapter's folder: who or what labelled the preferences that it learned from, a sentence or two a line.
-LABELS = "labels.txt"
-REWARD_MODEL = "reward_model.json"  # marks the folder of one
 
 Prompts = Sequence[list[Message]]
 
@@ -61,7 +58,7 @@ class LocalBase:
 
     @property
     def identity(self) -> str:
-        self._identity = self._identity or _model_identity(self.name)
+        self._identity = self._identity or model_identity(self.name)
         return self._identity
 
     def stream(self, prompts: Prompts, sampling: Sampling, label: str) -> Iterator[tuple[int, Answer]]:
@@ -78,16 +75,18 @@ class LocalAdapter:
     """A LoRA adapter, put on its base for as long as it is answering."""
 
     def __init__(self, base: LocalBase, folder: Path) -> None:
-        files = [folder / "adapter_config.json", folder / "adapter_model.safetensors"]
-        if missing := next((file for file in files if not file.is_file()), None):
-            raise SayableError(f"{folder} has no {missing.name}. Give a folder that `sayable train` made.")
-        refuse_reward_model(folder)
-        self._base, self._folder = base, folder
-        self._content = [hashlib.sha256(file.read_bytes()).hexdigest() for file in files]
+        check_adapter(folder)
+        self._base, self._folder, self._content = base, folder, content_hashes(folder)
 
     @property
     def identity(self) -> str:
         return digest(self._base.identity, self._content)
+
+    def check_fit(self) -> None:
+        """Fail now, and not after the base has answered everything."""
+        from sayable_training.models import attach_adapter, load_outline
+
+        attach_adapter(load_outline(self._base.name), self._folder)
 
     def stream(self, prompts: Prompts, sampling: Sampling, label: str) -> Iterator[tuple[int, Answer]]:
         from sayable_training.generation import LocalModel
@@ -102,40 +101,22 @@ class LocalAdapter:
 
 
 def base_of(folder: Path) -> str:
-    try:
-        base = json.loads((folder / "adapter_config.json").read_bytes())["base_model_name_or_path"]
-    except (OSError, ValueError, LookupError, TypeError) as error:
-        raise SayableError(f"{folder} has no readable adapter_config.json. Give an adapter's folder.") from error
-    return str(base or DEFAULT_MODEL)
-
-
-def refuse_reward_model(folder: Path) -> None:
-    """Its weights would match no layer of a chat model, which would then answer as if it had no adapter."""
-    if (folder / REWARD_MODEL).exists():
-        raise SayableError(f"{folder} holds a reward model, which scores replies and writes none. Give an adapter.")
-
-
-def read_labels(folder: Path) -> list[str]:
-    path = folder / LABELS
-    return path.read_text(encoding="utf-8-sig", errors="replace").splitlines() if path.is_file() else []
+    return str(check_adapter(folder).get("base_model_name_or_path") or DEFAULT_MODEL)
 
 
 def _stream(model: "LocalModel", prompts: Prompts, sampling: Sampling, label: str) -> Iterator[tuple[int, Answer]]:
-    for index, reply in model.stream(
-        prompts, temperature=sampling.temperature, max_tokens=sampling.max_tokens, seed=sampling.seed, label=label
-    ):
-        yield index, Answer(reply.text, reply.cut_off)
+    """One endless call must not stop a whole job. As behind a URL, a prompt that can't be read gets an empty reply."""
+    from sayable_training.device import if_out_of_memory
+    from sayable_training.generation import shortened
 
-
-def _model_identity(name: str) -> str:
-    if Path(name).is_dir():
-        files = sorted(file for file in Path(name).resolve().iterdir() if file.is_file())
-        return digest([(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files])
-    from huggingface_hub import hf_hub_download
-
-    try:
-        revision = Path(hf_hub_download(name, "config.json")).parent.name
-    except (OSError, ValueError) as error:
-        cause = str(error).strip().partition("\n")[0]
-        raise SayableError(f"can't find {name}. Give a Hugging Face model ID or a model's folder. ({cause})") from error
-    return digest(name, revision)
+    room = model.room(sampling.max_tokens)
+    fitted = {i: fit[0] for i, prompt in enumerate(prompts) if (fit := shortened(model.tokenizer, prompt, room))}
+    if cut := sum(prompt != prompts[index] for index, prompt in fitted.items()):
+        say(f"{label}: {cut} prompts lose their oldest turns, to fit the model")
+    if too_long := [index for index in range(len(prompts)) if index not in fitted]:
+        say(f"{label}: {len(too_long)} prompts are too long for the model, and count as empty replies")
+        yield from ((index, Answer("", False)) for index in too_long)
+    indexes = list(fitted)
+    with if_out_of_memory():
+        for place, reply in model.stream(list(fitted.values()), **asdict(sampling), label=label):
+            yield indexes[place], Answer(reply.text, reply.cut_off)

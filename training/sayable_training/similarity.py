@@ -4,10 +4,8 @@ import functools
 from collections.abc import Sequence
 
 import torch
-import transformers
 
-from sayable_training.device import best_device
-from sayable_training.models import Model, Tokenizer, loading
+from sayable_training.models import Model, Tokenizer, load_encoder
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MAX_TOKENS = 256  # The encoder's own limit, as sentence-transformers applies it.
@@ -36,6 +34,4 @@ def _embed(texts: set[str]) -> dict[str, torch.Tensor]:
 
 @functools.cache
 def _encoder() -> tuple[Tokenizer, Model]:
-    with loading(ENCODER):
-        model = transformers.AutoModel.from_pretrained(ENCODER, dtype=torch.float32)
-        return transformers.AutoTokenizer.from_pretrained(ENCODER), model.to(best_device())
+    return load_encoder(ENCODER, {}, dtype=torch.float32)

@@ -1,11 +1,14 @@
 """`sayable eval`: compare adapters with their base model."""
 
 import argparse
+import functools
 import itertools
+import os
+from collections.abc import Collection
 from pathlib import Path
 
 from sayable.errors import SayableError
-from sayable_training.commands.options import at_least
+from sayable_training.commands.options import at_least, text_or_file
 from sayable_training.data import BUNDLED, Example, load_examples, split
 from sayable_training.data.selection import turns_key
 from sayable_training.evaluation import Report, Settings, evaluate, print_report
@@ -33,8 +36,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--held-out", action="store_true", help="use only the tenth of --data that training holds out")
     add("--limit", type=at_least(1), default=_DEFAULTS.limit, metavar="N", help="most prompts to ask (%(default)s)")
     add("--checks", type=at_least(0), default=_DEFAULTS.checks, metavar="N", help="probes for each check (%(default)s)")
-    add("--system", default=_DEFAULTS.system_prompt, metavar="TEXT", help="for prompts with none (%(default)s)")
-    add("--guidance", default=_DEFAULTS.guidance, metavar="TEXT", help="what the prompted base is told")
+    add_text = functools.partial(add, type=text_or_file, metavar="TEXT|FILE")
+    add_text("--system", default=_DEFAULTS.system_prompt, help="for prompts with none (%(default)s)")
+    add_text("--guidance", default=_DEFAULTS.guidance, help="what the prompted base is told")
     add("--no-prompted", dest="guidance", action="store_const", const="", help="leave the prompted base out")
 
     add = parser.add_argument_group("sampling and measures").add_argument
@@ -46,7 +50,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     out = _report_folder(args.out, args.force)
-    examples = _examples(args)
+    folders = {} if args.url else _folders(args.adapters)
+    examples = _examples(args.data or [BUNDLED], args.held_out, folders.values())
     settings = Settings(
         limit=args.limit,
         checks=args.checks,
@@ -57,20 +62,23 @@ def run(args: argparse.Namespace) -> None:
         guidance=args.guidance,
         skip=tuple(args.skip),
     )
-    report = (_evaluate_served if args.url else _evaluate_local)(args, examples, out, settings)
+    if args.url:
+        report = _evaluate_served(args, examples, out, settings)
+    else:
+        report = evaluate(_base(args.model, folders.values()), folders, examples, out, settings)
     print_report(report)
     say(f"\nWrote {out / HTML_NAME} and {out / JSON_NAME}.")
     if args.require_push and (unfit := [name for name, verdict in report.verdicts.items() if not verdict.push]):
         raise SayableError(f"not fit to push: {', '.join(unfit)}.")
 
 
-def _examples(args: argparse.Namespace) -> list[Example]:
+def _examples(sources: list[str], only_held_out: bool, adapters: Collection[Path]) -> list[Example]:
     examples: list[Example] = []
-    for source in args.data or [BUNDLED]:
+    for source in sources:
         found = load_examples(source)
         # Adapters are trained on the bundled set, so only its held-out part is ever a fair test.
-        wanted = split(found).held_out if args.held_out or source == BUNDLED else found
-        seen = {turns_key(e) for folder in _folders(args).values() for e in trained_on(folder, source, found)}
+        wanted = split(found).held_out if only_held_out or source == BUNDLED else found
+        seen = {turns_key(e) for folder in adapters for e in trained_on(folder, source, found)}
         unseen = [example for example in wanted if turns_key(example) not in seen]
         if len(unseen) < len(wanted):
             say(f"Leaving out {len(wanted) - len(unseen)} examples of {source} that an adapter was trained on.")
@@ -78,16 +86,15 @@ def _examples(args: argparse.Namespace) -> list[Example]:
     return examples
 
 
-def _folders(args: argparse.Namespace) -> dict[str, Path]:
-    return {} if args.url else {name: Path(folder) for name, folder in _named(args.adapters, are_folders=True).items()}
+def _folders(adapters: list[str]) -> dict[str, Path]:
+    return {name: Path(folder).expanduser() for name, folder in _named(adapters, are_folders=True).items()}
 
 
-def _evaluate_local(args: argparse.Namespace, examples: list[Example], out: Path, settings: Settings) -> Report:
-    folders = _folders(args)
-    bases = {base_of(folder) for folder in folders.values()}
-    if len(bases) > 1 and not args.model:
+def _base(chosen: str | None, adapters: Collection[Path]) -> str:
+    bases = {base_of(folder) for folder in adapters}
+    if len(bases) > 1 and not chosen:
         raise SayableError(f"the adapters name different bases ({', '.join(sorted(bases))}). Choose one with --model.")
-    return evaluate(args.model or next(iter(bases), DEFAULT_MODEL), folders, examples, out, settings)
+    return chosen or next(iter(bases), DEFAULT_MODEL)
 
 
 def _evaluate_served(args: argparse.Namespace, examples: list[Example], out: Path, settings: Settings) -> Report:
@@ -118,8 +125,9 @@ def _named(adapters: list[str], *, are_folders: bool) -> dict[str, str]:
 def _report_folder(out: Path | None, force: bool) -> Path:
     if out is None:
         return next(folder for number in itertools.count(1) if not (folder := Path(f"eval-{number}")).exists())
-    if out.is_file():
-        raise SayableError(f"{out} is a file. --out takes a folder.")
+    nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise SayableError(f"{nearest} is not a folder that you can write to. Choose another --out.")
     if not force and any((out / name).exists() for name in (HTML_NAME, JSON_NAME)):
         raise SayableError(f"{out} already holds a report. Choose another --out, or add --force.")
     return out

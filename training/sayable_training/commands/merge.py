@@ -1,11 +1,12 @@
 """`sayable merge`: fold an adapter into its base model."""
 
 import argparse
+import shlex
 from pathlib import Path
 
 from sayable.errors import SayableError
 from sayable_training.progress import say
-from sayable_training.responders import base_of, refuse_reward_model
+from sayable_training.responders import base_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,10 +18,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     base = base_of(args.adapter)
-    refuse_reward_model(args.adapter)
     if args.out.exists():
         raise SayableError(f"{args.out} exists, so it is left alone. Choose another --out.")
     from sayable_training.merging import merge  # loads torch
 
     merge(args.model or base, args.adapter, args.out)
-    say(f"To serve it: sayable serve --model {args.out}")
+    say(f"To serve it: sayable serve --model {shlex.quote(str(args.out))}")

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from sayable.errors import SayableError
+from sayable_training.commands.options import at_least
 from sayable_training.pipeline import processes
 from sayable_training.pipeline.recipe import bundled_recipes, load_recipe
 from sayable_training.pipeline.run import prepare, train
@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="KEY=VALUE",
         help="change the recipe, as in data=calls.jsonl, model=ID, sft.epochs=2 or grpo=false",
     )
-    parser.add_argument("--processes", type=int, default=1, metavar="N", help="train on N processes, one a GPU")
+    parser.add_argument("--processes", type=at_least(1), default=1, metavar="N", help="train on N, one a GPU")
     parser.add_argument(
         "--overwrite", action="store_true", help="replace the adapter in DIR, once the new one is whole"
     )
@@ -31,15 +31,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    if args.processes < 1:
-        raise SayableError("--processes must be 1 or more.")
+    if args.processes == processes.count() == 1:
+        processes.use_one_gpu()
     recipe = load_recipe(args.recipe, args.changes)
     workspace = Workspace(args.out, args.overwrite)
     job = prepare(recipe)
-    if args.processes > 1 and processes.count() == 1:
-        processes.relaunch(args.processes, _arguments(args))
     try:
-        train(job, workspace, keep_work=args.keep_work)
+        if args.processes > 1 and processes.count() == 1:
+            processes.launch(args.processes, _arguments(args))
+        else:
+            train(job, workspace, keep_work=args.keep_work)
     except KeyboardInterrupt:
         say("\nStopped. Give the same command again to go on.")
         raise

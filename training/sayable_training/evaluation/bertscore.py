@@ -7,7 +7,7 @@ import torch
 import transformers
 
 from sayable_training.device import best_device, best_dtype
-from sayable_training.models import Model, Tokenizer, loading
+from sayable_training.models import Model, Tokenizer, load_encoder
 
 ENCODER = "FacebookAI/roberta-base"
 LAYERS = 10  # the layer that the authors chose for this encoder; the two above it aren't run
@@ -34,12 +34,10 @@ def _embed(text: str) -> torch.Tensor:
 
 @functools.cache
 def _encoder() -> tuple[Tokenizer, Model]:
-    device = best_device()
-    with loading(ENCODER):
-        tokenizer = transformers.AutoTokenizer.from_pretrained(ENCODER, add_prefix_space=True)
-        # The weights that are left out on purpose would be listed in a long warning.
-        verbosity = transformers.logging.get_verbosity()
-        transformers.logging.set_verbosity_error()
-        model = transformers.AutoModel.from_pretrained(ENCODER, dtype=best_dtype(device), num_hidden_layers=LAYERS)
-        transformers.logging.set_verbosity(verbosity)
-    return tokenizer, model.to(device)
+    # The weights that are left out on purpose would be listed in a long warning.
+    verbosity = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()
+    dtype = best_dtype(best_device())
+    encoder = load_encoder(ENCODER, {"add_prefix_space": True}, dtype=dtype, num_hidden_layers=LAYERS)
+    transformers.logging.set_verbosity(verbosity)
+    return encoder

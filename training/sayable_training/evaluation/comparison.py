@@ -8,6 +8,7 @@ from pathlib import Path
 import sayable
 from sayable.errors import SayableError
 from sayable.grammar import MissingParser
+from sayable_training.adapter_folder import read_labels
 from sayable_training.data import Example, with_system_prompt
 from sayable_training.data.example import digest
 from sayable_training.evaluation.behaviour import CHECKS, Check
@@ -19,7 +20,7 @@ from sayable_training.evaluation.report import BASE, PROMPTED, Exchange, Measure
 from sayable_training.evaluation.verdict import caveats, judge
 from sayable_training.memo import Memo, cache_file
 from sayable_training.progress import Progress
-from sayable_training.responders import LocalAdapter, LocalBase, Responder, Sampling, ask, read_labels
+from sayable_training.responders import LocalAdapter, LocalBase, Responder, Sampling, ask
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,8 @@ def evaluate(
     """Compare local adapters with their base. With `out`, write report.json and report.html there, over any older."""
     model = LocalBase(base)
     local = {name: LocalAdapter(model, Path(folder)) for name, folder in adapters.items()}
+    for adapter in local.values():
+        adapter.check_fit()
     notes = [f"{name}: {line}" for name, folder in adapters.items() for line in read_labels(Path(folder))]
     return compare(base, model, local, examples, out, settings, notes)
 

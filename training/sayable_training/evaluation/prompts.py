@@ -33,8 +33,7 @@ def choose_prompts(examples: Iterable[Example], limit: int, system_prompt: str) 
     """
     unique: dict[str, Example] = {}
     for example in stable_order(e for e in examples if e.category not in _BEHAVIOUR_CATEGORIES):
-        if system_prompt and example.prompt[0]["role"] != "system":
-            example = replace(example, prompt=with_system_prompt(example.prompt, system_prompt))
+        example = with_default_system(example, system_prompt)
         key = repr(example.prompt)
         if key not in unique or (example.reference and not unique[key].reference):
             unique[key] = example
@@ -46,6 +45,12 @@ def choose_prompts(examples: Iterable[Example], limit: int, system_prompt: str) 
         return taken[example.conversation]
 
     return sorted(unique.values(), key=turns_before)[:limit]
+
+
+def with_default_system(example: Example, system_prompt: str) -> Example:
+    if not system_prompt or example.prompt[0]["role"] == "system":
+        return example
+    return replace(example, prompt=with_system_prompt(example.prompt, system_prompt))
 
 
 def asks_for_steps(example: Example) -> bool:

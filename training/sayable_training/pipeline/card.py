@@ -1,20 +1,19 @@
 """An adapter's card: its base, data, recipe and results, as a Hugging Face model card."""
 
-import os
 from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 
 import yaml
 
+from sayable_training.adapter_folder import RECIPE, STAGES, read_labels
 from sayable_training.data import BUNDLED
 from sayable_training.evaluation import Report, markdown_table
 from sayable_training.pipeline import processes
-from sayable_training.pipeline.export import STAGES
+from sayable_training.pipeline.record import Record
 from sayable_training.pipeline.stage import RESULTS, Job
-from sayable_training.pipeline.workspace import Record
 from sayable_training.progress import clock
-from sayable_training.responders import read_labels
+from sayable_training.tables import markdown
 
 _LIBRARIES = ("sayable", "trl", "peft", "transformers", "torch")
 
@@ -23,7 +22,7 @@ def write_card(folder: Path, name: str, job: Job, records: Mapping[str, Record],
     """Writes README.md, and beside it the recipe with every default filled in."""
     recipe = job.recipe
     fields = recipe.model_dump(mode="json")
-    (folder / "recipe.yaml").write_text(yaml.safe_dump(fields, sort_keys=False), encoding="utf-8")
+    (folder / RECIPE).write_text(yaml.safe_dump(fields, sort_keys=False), encoding="utf-8")
 
     header = {"base_model": recipe.model, "library_name": "peft", "tags": ["lora", "sayable", "speech"]}
     sections = [
@@ -51,17 +50,18 @@ def _data(job: Job) -> str:
 
 
 def _stages(records: Mapping[str, Record]) -> str:
-    rows = ["| Stage | Time | Figures |", "| --- | --- | --- |"]
+    rows = []
     for name, record in records.items():
         figures = ", ".join(f"{label} {round(value, 3):g}" for label, value in record.notes.items())
-        rows.append(f"| {name} | {clock(record.seconds)} | {figures} |")
-    return "\n".join(rows)
+        rows.append([name, clock(record.seconds), figures])
+    return markdown(["Stage", "Time", "Figures"], rows)
 
 
 def _machine() -> str:
     import torch
 
-    device = torch.cuda.get_device_name() if torch.cuda.is_available() else f"{os.cpu_count()} CPU cores"
+    cpu = f"{torch.get_num_threads() * processes.count()} of the CPU's threads"
+    device = torch.cuda.get_device_name() if torch.cuda.is_available() else cpu
     return device + (f" in {processes.count()} processes" if processes.count() > 1 else "")
 
 

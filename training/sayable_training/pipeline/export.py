@@ -5,23 +5,20 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
+from sayable_training.adapter_folder import CONFIG, LABELS, STAGES, WEIGHTS, read_config, read_labels
 from sayable_training.pipeline.stage import KEPT
-from sayable_training.responders import LABELS, read_labels
-
-STAGES = "stages"
-_CONFIG, _WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
 
 
-def export_adapter(source: Path, out: Path) -> None:
+def export_adapter(source: Path, base: str, out: Path) -> None:
     """Training keeps float32. Engines compute in 16 bits, so the served copy needs only half the size."""
     from safetensors.torch import load_file, save
 
-    weights = {name: tensor.bfloat16() for name, tensor in load_file(source / _WEIGHTS).items()}
-    (out / _WEIGHTS).write_bytes(save(weights, metadata={"format": "pt"}))
-    config = json.loads((source / _CONFIG).read_bytes())
+    weights = {name: tensor.bfloat16() for name, tensor in load_file(source / WEIGHTS).items()}
+    (out / WEIGHTS).write_bytes(save(weights, metadata={"format": "pt"}))
+    config = read_config(source) | {"base_model_name_or_path": base}  # one that was trained on names its first base
     if isinstance(config["target_modules"], list):
         config["target_modules"].sort()  # PEFT writes them in set order, and equal runs should give equal files
-    (out / _CONFIG).write_text(json.dumps(config, indent=2, sort_keys=True) + "\n")
+    (out / CONFIG).write_text(json.dumps(config, indent=2, sort_keys=True) + "\n")
 
 
 def export_stages(folders: Mapping[str, Path], first_adapter: Path | None, out: Path) -> None:

@@ -4,9 +4,8 @@ import math
 import random
 import shutil
 from collections.abc import Callable, Sequence
-from pathlib import Path
+from contextlib import closing
 from statistics import fmean
-from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import torch
@@ -14,9 +13,10 @@ import transformers
 from accelerate import PartialState
 from accelerate.utils import gather_object, reduce
 
-from sayable.errors import SayableError
+from sayable_training.device import if_out_of_memory
 from sayable_training.pipeline.lora_stage import LoraStage
-from sayable_training.pipeline.monitor import Monitor, latest_checkpoint
+from sayable_training.pipeline.monitor import Monitor
+from sayable_training.pipeline.record import CHECKPOINT, latest_checkpoint
 from sayable_training.pipeline.stage import Job, Notes
 
 T = TypeVar("T")
@@ -49,25 +49,15 @@ class Loop:
     ) -> Notes:
         """Call `step` with each batch's indexes. It returns its figures, among them `loss`. Gives the recent ones."""
         self._resume()
-        monitor = Monitor(self._job.name, {label: label for label in shown}, self._stage.checkpoint_seconds)
-        state = SimpleNamespace(global_step=len(self.history), max_steps=self.steps, log_history=self.history)
-        control = SimpleNamespace(should_save=False)
-        event = (SimpleNamespace(output_dir=self._job.folder), state, control)
-        monitor.on_train_begin(*event)
-        try:
+        monitor = Monitor(self._job, {label: label for label in shown}, self._stage.checkpoint_seconds)
+        monitor.begin(len(self.history), self.steps)
+        with closing(monitor), if_out_of_memory(f"Run again with a lower --set {self._job.name}.pass_tokens=N."):
             while len(self.history) < self.steps and not is_done():
-                monitor.on_step_begin(*event)  # type: ignore[arg-type]
                 self.history.append(step(self._batch()))
                 self._schedule.step()
-                state.global_step = len(self.history)
-                monitor.on_log(*event, logs=self.history[-1])
-                monitor.on_step_end(*event)
-                if control.should_save:
-                    self._save(lambda: monitor.on_save(*event))
-        except torch.OutOfMemoryError as error:
-            raise SayableError(f"out of memory. Lower --set {self._job.name}.pass_tokens=N and run again.") from error
-        finally:
-            monitor.progress.close()
+                monitor.stepped(self.history)
+                if monitor.wants_checkpoint(len(self.history), self.steps):
+                    self._save(monitor)
         return monitor.recent
 
     def update(self) -> float:
@@ -117,20 +107,20 @@ class Loop:
             batch.append(self._order[1][place])
         return batch
 
-    def _save(self, mark_whole: Callable[[], None]) -> None:
-        folder = self._job.folder / f"checkpoint-{len(self.history)}"
+    def _save(self, monitor: Monitor) -> None:
+        folder = monitor.checkpoint_folder(len(self.history))
         if self._processes.is_main_process:
             folder.mkdir(exist_ok=True)
             parts = (self.snapshot(), self._optimizer.state_dict(), self._schedule.state_dict())
             torch.save((*parts, self.history, self.memory), folder / _STATE)
-        mark_whole()
+        monitor.saved(len(self.history))
         if self._processes.is_main_process:
-            for older in set(self._job.folder.glob("checkpoint-*")) - {folder}:
+            for older in set(self._job.folder.glob(f"{CHECKPOINT}*")) - {folder}:
                 shutil.rmtree(older)
 
     def _resume(self) -> None:
         if folder := latest_checkpoint(self._job.folder):
-            weights, optimizer, schedule, self.history, self.memory = torch.load(Path(folder, _STATE), "cpu")
+            weights, optimizer, schedule, self.history, self.memory = torch.load(folder / _STATE, "cpu")
             self.restore(weights)
             self._optimizer.load_state_dict(optimizer)
             self._schedule.load_state_dict(schedule)

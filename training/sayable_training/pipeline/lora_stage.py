@@ -1,7 +1,6 @@
 """The settings that every stage which trains the adapter shares."""
 
 import importlib
-import itertools
 from collections.abc import Mapping
 from typing import Annotated, ClassVar, Literal
 
@@ -34,8 +33,7 @@ class LoraStage(Stage):
 
 
 def check_rewards(weights: Mapping[str, float], job: Job) -> None:
-    earlier = itertools.takewhile(lambda name: name != job.name, job.recipe.stages)
-    for name in weights.keys() - {name for name in earlier if job.recipe.stages[name].makes_reward}:
+    for name in weights.keys() - {name for name, stage in job.earlier_stages.items() if stage.makes_reward}:
         find_reward(name, job)
 
 
@@ -44,10 +42,11 @@ def find_reward(name: str, job: Job) -> Reward:
     if name in job.rewards:
         return job.rewards[name]
     module, _, function = name.partition(":")
+    remedy = f"Use {', '.join(REWARDS)}, an earlier reward-model stage, or module:function from PYTHONPATH."
+    if not (function and module[:1].isidentifier()):
+        raise SayableError(f"{name} is not a reward. {remedy}")
     try:
         reward: Reward = getattr(importlib.import_module(module), function)
-    except (ImportError, AttributeError, ValueError, TypeError) as error:
-        raise SayableError(
-            f"{name} is not a reward. Use {', '.join(REWARDS)}, or module:function with the module on PYTHONPATH."
-        ) from error
+    except (ImportError, AttributeError, SyntaxError) as error:
+        raise SayableError(f"{name} is not a reward ({error}). {remedy}") from error
     return reward

@@ -2,56 +2,77 @@
 
 import math
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import transformers
-from accelerate import PartialState
 from accelerate.utils import broadcast_object_list
 
 from sayable.errors import SayableError
-from sayable_training.pipeline.stage import Notes
+from sayable_training.pipeline import processes
+from sayable_training.pipeline.record import CHECKPOINT, write_record
+from sayable_training.pipeline.stage import Job, Notes
 from sayable_training.progress import Progress, say
 
-WHOLE = "whole"  # marks a checkpoint that was written to its end
+RECENT_STEPS = 8
 
 
-def latest_checkpoint(folder: Path) -> str | None:
-    whole = [str(marker.parent) for marker in folder.glob(f"checkpoint-*/{WHOLE}")]
-    return max(whole, key=lambda path: int(path.rpartition("-")[2]), default=None)
-
-
-class Monitor(transformers.TrainerCallback):
+class Monitor:
     """Shows progress, asks for checkpoints by the clock, and stops a run whose numbers have blown up."""
 
-    RECENT_STEPS = 8
-
-    def __init__(self, name: str, shown: dict[str, str], checkpoint_seconds: float) -> None:
-        self._name, self._shown, self._checkpoint_seconds = name, shown, checkpoint_seconds
+    def __init__(self, job: Job, shown: dict[str, str], checkpoint_seconds: float) -> None:
+        self._job, self._shown, self._checkpoint_seconds = job, shown, checkpoint_seconds
         self._last_checkpoint = time.monotonic()
-        self.progress = Progress(None, 0)
+        self._progress = Progress(None, 0)
         self.recent: Notes = {}
 
-    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        if state.global_step:
-            say(f"{self._name}: resuming after step {state.global_step}")
-        self.progress = Progress(self._name, state.max_steps, state.global_step).__enter__()
+    def begin(self, done: int, steps: int) -> None:
+        if done:
+            say(f"{self._job.name}: resuming after step {done}")
+        self._progress = Progress(self._job.name, steps, done).__enter__()
 
-    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+    def stepped(self, history: Sequence[Notes]) -> None:
+        """`history` ends with the step's figures."""
+        if not math.isfinite(history[-1]["loss"] + history[-1].get("grad_norm", 0)):
+            raise SayableError(f"training diverged. Run again with a lower --set {self._job.name}.learning_rate=RATE.")
+        steps = [step for step in history[-RECENT_STEPS:] if "loss" in step]  # and no checks
+        self.recent = {label: sum(step[key] for step in steps) / len(steps) for label, key in self._shown.items()}
+        self._progress.advance(note=", ".join(f"{label} {value:.3g}" for label, value in self.recent.items()))
+
+    def wants_checkpoint(self, step: int, steps: int) -> bool:
         is_due = time.monotonic() - self._last_checkpoint >= self._checkpoint_seconds
         # Saving involves every process, so they all follow the first one's clock.
-        control.should_save = broadcast_object_list([is_due])[0] and state.global_step < state.max_steps
+        return broadcast_object_list([is_due])[0] and step < steps
 
-    def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        PartialState().wait_for_everyone()
-        (Path(args.output_dir) / f"checkpoint-{state.global_step}" / WHOLE).touch()
+    def checkpoint_folder(self, step: int) -> Path:
+        return self._job.folder / f"{CHECKPOINT}{step}"
+
+    def saved(self, step: int) -> None:
+        processes.wait_for_all()
+        if processes.is_first():
+            write_record(self.checkpoint_folder(step))
         self._last_checkpoint = time.monotonic()
 
+    def close(self) -> None:
+        self._progress.close()
+
+
+class MonitorCallback(transformers.TrainerCallback):
+    """Lets a monitor watch one of TRL's trainers."""
+
+    def __init__(self, monitor: Monitor) -> None:
+        self._monitor = monitor
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._monitor.begin(state.global_step, state.max_steps)
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        control.should_save = self._monitor.wants_checkpoint(state.global_step, state.max_steps)
+
+    def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._monitor.saved(state.global_step)
+
     def on_log(self, args: Any, state: Any, control: Any, **details: Any) -> None:
-        if "loss" not in (logs := details["logs"]):
-            return
-        if not math.isfinite(logs["loss"] + logs.get("grad_norm", 0)):
-            raise SayableError(f"training diverged. Run again with a lower --set {self._name}.learning_rate=RATE.")
-        steps = [step for step in state.log_history[-self.RECENT_STEPS :] if "loss" in step]  # and no checks
-        self.recent = {label: sum(step[key] for step in steps) / len(steps) for label, key in self._shown.items()}
-        self.progress.advance(note=", ".join(f"{label} {value:.3g}" for label, value in self.recent.items()))
+        if "loss" in details["logs"]:
+            self._monitor.stepped(state.log_history)

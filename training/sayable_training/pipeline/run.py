@@ -1,25 +1,27 @@
 """From a recipe to an adapter's folder."""
 
-import hashlib
 import os
+import shlex
 import shutil
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 from sayable.errors import SayableError
+from sayable_training.adapter_folder import check_adapter, content_hashes
 from sayable_training.data import load_examples, split
 from sayable_training.data.example import digest
 from sayable_training.evaluation import Report, Settings, evaluate, print_report
+from sayable_training.evaluation.prompts import choose_prompts
 from sayable_training.pairs import open_teacher
 from sayable_training.pipeline import processes
 from sayable_training.pipeline.card import write_card
 from sayable_training.pipeline.export import export_adapter, export_stages
 from sayable_training.pipeline.recipe import Recipe
+from sayable_training.pipeline.record import read_record, run_recorded
 from sayable_training.pipeline.stage import ADAPTER, KEPT, Job
-from sayable_training.pipeline.workspace import Workspace, read_record, run_recorded
+from sayable_training.pipeline.workspace import Workspace
 from sayable_training.progress import clock, say
-from sayable_training.responders import refuse_reward_model
 
 # Part of every stage's fingerprint. Raise it when a stage's folder changes form, so that older ones are not resumed.
 _WORK_FORMAT = 1
@@ -30,10 +32,8 @@ def prepare(recipe: Recipe) -> Job:
     examples, held_out = split(load_examples(recipe.data), recipe.held_out)
     if recipe.report.prompts and not held_out:
         raise SayableError("the report needs held-out prompts. Raise held_out, or skip it with report.prompts=0.")
-    if recipe.adapter and not (recipe.adapter / "adapter_config.json").is_file():
-        raise SayableError(f"{recipe.adapter} has no adapter_config.json. Give a folder that `sayable train` made.")
     if recipe.adapter:
-        refuse_reward_model(recipe.adapter)
+        check_adapter(recipe.adapter)
     open_teacher(recipe.teacher)
     job = Job(recipe, examples, held_out, recipe.adapter)
     for name, stage in recipe.stages.items():
@@ -47,12 +47,24 @@ def train(job: Job, workspace: Workspace, *, keep_work: bool = False) -> None:
     with ExitStack() as stack:
         if processes.is_first():
             stack.enter_context(workspace.claimed())
+        _check_model(job.recipe)
         say(f"{len(job.examples)} examples to train on, {len(job.held_out)} held out. Working in {workspace.folder}")
         folders = _run_stages(job, workspace)
         if processes.is_first():
             _finish(job, folders, workspace)
     if processes.is_first() and not keep_work:
         workspace.remove()
+
+
+def _check_model(recipe: Recipe) -> None:
+    """A teacher may work for hours before the model first loads. This needs none of its weights."""
+    from sayable_training.models import attach_adapter, load_outline, load_tokenizer, new_adapter
+
+    load_tokenizer(recipe.model)
+    if recipe.adapter:
+        attach_adapter(load_outline(recipe.model), recipe.adapter)
+    else:
+        new_adapter(load_outline(recipe.model), recipe.lora.rank, recipe.lora.alpha, recipe.lora.modules)
 
 
 def _turn_telemetry_off() -> None:
@@ -84,11 +96,10 @@ def _run_stages(job: Job, workspace: Workspace) -> dict[str, Path]:
 
 def _fingerprint_of_inputs(job: Job) -> str:
     settings = job.recipe.model_dump(mode="json", exclude={"data", "stages", "report"})
-    weights = sorted(job.adapter.glob("adapter_*")) if job.adapter else []
     return digest(
         _WORK_FORMAT,
         settings,
-        [hashlib.sha256(path.read_bytes()).hexdigest() for path in weights],
+        content_hashes(job.adapter) if job.adapter else [],
         [digest(example.as_row()) for example in job.examples],
     )
 
@@ -100,14 +111,13 @@ def _finish(job: Job, folders: dict[str, Path], workspace: Workspace) -> None:
         return
     *earlier, last = adapters
     result = workspace.fresh_result()
-    export_adapter(adapters[last], result)
+    export_adapter(adapters[last], job.recipe.model, result)
     export_stages(folders, job.recipe.adapter, result)
-    name = workspace.out.name
     compared = {f"after {stage}": adapters[stage] for stage in earlier if job.recipe.report.each_stage}
     compared |= job.recipe.stages[last].rivals(folders[last])
     report = _report(job, {**compared, "adapter": result}, result)
     records = {stage: record for stage, folder in folders.items() if (record := read_record(folder))}
-    write_card(result, name, job, records, report)
+    write_card(result, workspace.out.name, job, records, report)
     workspace.publish()
     if report:
         print_report(report)
@@ -116,7 +126,7 @@ def _finish(job: Job, folders: dict[str, Path], workspace: Workspace) -> None:
     if report:
         say(f"Read its replies in {workspace.out / 'report.html'}")
     if not report or report.verdicts["adapter"].push:
-        say(f"To serve it: sayable adapters push NAME {workspace.out}")
+        say(f"To serve it: sayable adapters push NAME {shlex.quote(str(workspace.out))}")
 
 
 def _finish_reward_model(job: Job, folders: dict[str, Path], workspace: Workspace) -> None:
@@ -130,6 +140,9 @@ def _finish_reward_model(job: Job, folders: dict[str, Path], workspace: Workspac
 def _report(job: Job, adapters: dict[str, Path], out: Path) -> Report | None:
     wanted = job.recipe.report
     if not wanted.prompts:
+        return None
+    if not choose_prompts(job.held_out, 1, ""):
+        say("No held-out prompt is left to ask, so there is no report. Use `sayable eval` on other data.")
         return None
     settings = Settings(limit=wanted.prompts, checks=wanted.checks)
     if not wanted.prompted_base:

@@ -2,31 +2,33 @@
 
 import logging
 import math
-import os
 from collections.abc import Iterable, Sequence
+from contextlib import closing
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import datasets
-import psutil
 import torch
 import transformers
 from accelerate import PartialState
-from peft import LoraConfig, get_peft_model
 from peft.tuners.lora import LoraLayer
 
 from sayable.errors import SayableError
 from sayable_training.data import Example, stable_order
-from sayable_training.generation import encode
-from sayable_training.models import Model, load_model, load_tokenizer, without_input_casts
+from sayable_training.device import free_memory, if_out_of_memory
+from sayable_training.generation import shortened
+from sayable_training.models import Model, load_model, load_tokenizer, new_adapter
 from sayable_training.pipeline.lora_stage import LoraStage
-from sayable_training.pipeline.monitor import Monitor, latest_checkpoint
+from sayable_training.pipeline.monitor import Monitor, MonitorCallback
 from sayable_training.pipeline.packed_loss import packs_loss, use_packed_loss
+from sayable_training.pipeline.record import latest_checkpoint
 from sayable_training.pipeline.stage import ADAPTER, Job, Notes
 from sayable_training.progress import say
 
 WARMUP_SHARE = 0.05
+# transformers renamed this argument. vLLM pins a release from before that.
+_IS_RENAMED = hasattr(transformers.TrainingArguments, "activation_checkpointing")
+_RECOMPUTE = "activation_checkpointing" if _IS_RENAMED else "gradient_checkpointing"
 
 
 class Session:
@@ -37,7 +39,7 @@ class Session:
         self.model = self._load_model()
         self.processes: int = PartialState(cpu=self._is_on_cpu).num_processes
         self.examples_a_process = math.ceil(stage.batch_size / self.processes)
-        self._prompt_lengths: list[int] = []
+        self._longest_prompt = 0
         datasets.disable_progress_bars()
 
     @property
@@ -45,33 +47,20 @@ class Session:
         return bool(self.model.device.type == "cpu")
 
     def _load_model(self) -> Model:
-        recipe = self.job.recipe
-        model = load_model(recipe.model, self.job.adapter, trainable=True)
-        if self.job.adapter:
-            return model
-        lora = recipe.lora
-        config = LoraConfig(r=lora.rank, lora_alpha=lora.alpha, target_modules=lora.modules, task_type="CAUSAL_LM")
-        try:
-            return without_input_casts(get_peft_model(model, config))
-        except ValueError as error:
-            raise SayableError(f"lora.modules doesn't fit {recipe.model}: {error}") from error
+        model, lora = load_model(self.job.recipe.model, self.job.adapter, trainable=True), self.job.recipe.lora
+        return model if self.job.adapter else new_adapter(model, lora.rank, lora.alpha, lora.modules)
 
     def select(self, examples: Sequence[Example]) -> list[Example]:
         """A fair sample of `max_examples`. Long prompts lose their oldest turns, where TRL would cut off the reply."""
-        fitted = [self._fitted(example) for example in stable_order(examples)[: self.stage.max_examples]]
-        if too_long := fitted.count(None):
+        sample, selected = stable_order(examples)[: self.stage.max_examples], []
+        for example in sample:
+            if fitted := shortened(self.tokenizer, example.prompt, self.stage.max_prompt_tokens):
+                prompt, length = fitted
+                selected.append(replace(example, prompt=prompt))
+                self._longest_prompt = max(self._longest_prompt, length)
+        if too_long := len(sample) - len(selected):
             say(f"{self.job.name}: left out {too_long} examples whose last turn doesn't fit max_prompt_tokens")
-        return [example for example in fitted if example]
-
-    def _fitted(self, example: Example) -> Example | None:
-        system = [message for message in example.prompt if message["role"] == "system"]
-        turns = example.prompt[len(system) :]
-        while (length := len(encode(self.tokenizer, system + turns))) > self.stage.max_prompt_tokens:
-            if len(turns) <= 2:
-                return None
-            turns = turns[2 * max(1, len(turns) // 16) :]
-        self._prompt_lengths.append(length)
-        return replace(example, prompt=system + turns)
+        return selected
 
     def longest(self, replies: Iterable[str | None]) -> int:
         return max((len(self.tokenizer.encode(reply)) for reply in replies if reply), default=0)
@@ -130,46 +119,23 @@ class Session:
     def _is_short_of_memory(self, replies: int, reply_tokens: int) -> bool:
         """Recomputing activations costs a third more time, so it is on only where the largest batch may not fit."""
         config = self.model.config.get_text_config()
-        prompt_tokens = max(self._prompt_lengths, default=0)
         # Packed replies share their prompt except in attention, which is about a third of what a token keeps.
         prompts = (2 + replies) / 3 if packs_loss(self.model) else replies
-        tokens = self.examples_a_process * (prompts * prompt_tokens + replies * reply_tokens)
+        tokens = self.examples_a_process * (prompts * self._longest_prompt + replies * reply_tokens)
         needed = tokens * config.num_hidden_layers * 24 * config.hidden_size * self.model.dtype.itemsize
-        if self._is_on_cpu:
-            available = _free_memory() / int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
-        else:
-            available = torch.cuda.mem_get_info(self.model.device)[0]
-        return bool(needed > 0.7 * available)
+        return bool(needed > 0.7 * free_memory(self.model.device))
 
     def train(self, trainer: transformers.Trainer, shown: dict[str, str]) -> Notes:
         """Run a TRL trainer, from its last checkpoint if it has one. `shown` labels the logged figures to show."""
         if packs_loss(self.model):
             use_packed_loss(self.model, getattr(trainer, "temperature", 1.0))
-        monitor = Monitor(self.job.name, shown, self.stage.checkpoint_seconds)
+        monitor = Monitor(self.job, shown, self.stage.checkpoint_seconds)
         trainer.remove_callback(transformers.PrinterCallback)
-        trainer.add_callback(monitor)
+        trainer.add_callback(MonitorCallback(monitor))
         logging.getLogger("transformers.trainer").setLevel(logging.ERROR)
-        try:
-            trainer.train(resume_from_checkpoint=latest_checkpoint(self.job.folder))
-        except torch.OutOfMemoryError as error:
-            raise SayableError(f"out of memory. Run again with a lower --set {self.job.name}.batch_size=N.") from error
-        finally:
-            monitor.progress.close()
+        checkpoint = latest_checkpoint(self.job.folder)
+        with closing(monitor), if_out_of_memory(f"Run again with a lower --set {self.job.name}.batch_size=N."):
+            trainer.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
         if PartialState().is_main_process:
             self.model.save_pretrained(self.job.folder / ADAPTER, selected_adapters=["default"])
         return {"examples": trainer.train_dataset.num_rows, "steps": trainer.state.global_step, **monitor.recent}  # type: ignore[union-attr]
-
-
-_RECOMPUTE = (  # transformers renamed it
-    "activation_checkpointing"
-    if hasattr(transformers.TrainingArguments, "activation_checkpointing")
-    else "gradient_checkpointing"
-)
-
-
-def _free_memory() -> float:
-    """What the machine has free, and what this process holds for reuse, within its container's limit."""
-    free = psutil.virtual_memory().available + psutil.Process().memory_info().rss / 2
-    limit = Path("/sys/fs/cgroup/memory.max")
-    text = limit.read_text().strip() if limit.exists() else ""
-    return min(free, int(text)) if text.isdigit() else free

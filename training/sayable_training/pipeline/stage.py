@@ -1,11 +1,14 @@
 """What a stage is: its settings, and one step of work on what the earlier stages left."""
 
+import itertools
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 import pydantic
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from sayable_training.data import Example, load_examples
 from sayable_training.rewards import REWARDS, Reward
@@ -19,10 +22,16 @@ KEPT = "kept"  # a folder that goes into the result, as stages/NAME
 RESULTS = "results.md"  # in `KEPT`, for the card
 
 Notes = dict[str, float]
+# No shell expands the `~` in a recipe.
+Folder = Annotated[Path, BeforeValidator(lambda v: os.path.expanduser(v) if isinstance(v, str) else v)]  # noqa: PTH111
+ModelName = Annotated[str, Field(min_length=1), AfterValidator(os.path.expanduser)]
+Names = Annotated[
+    list[str], Field(min_length=1), BeforeValidator(lambda v: v.replace(",", " ").split() if isinstance(v, str) else v)
+]
 
 
 class Settings(pydantic.BaseModel):
-    model_config = pydantic.ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+    model_config = pydantic.ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 @dataclass(frozen=True)
@@ -36,6 +45,15 @@ class Job:
     rewards: Mapping[str, Reward] = field(default_factory=lambda: REWARDS)
     name: str = ""
     folder: Path = Path()  # the stage's own; it outlives an interruption
+
+    @property
+    def earlier_stages(self) -> dict[str, "Stage"]:
+        return dict(itertools.takewhile(lambda item: item[0] != self.name, self.recipe.stages.items()))
+
+    @property
+    def has_final_examples(self) -> bool:
+        """Whether `check` already sees the examples that `run` will get, since the earlier stages only train."""
+        return all(stage.makes_adapter or stage.makes_reward for stage in self.earlier_stages.values())
 
 
 class Stage(Settings):

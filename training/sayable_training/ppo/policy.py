@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from sayable_training.decoding import Tokens
-from sayable_training.models import Model
-from sayable_training.passes import head_input, lay_out, mixed_precision, new_head
+from sayable_training.models import Model, mixed_precision
+from sayable_training.passes import head_input, lay_out, new_head
 
 
 class Policy(torch.nn.Module):

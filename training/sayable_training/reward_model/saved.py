@@ -9,8 +9,7 @@ import pydantic
 from pydantic import PositiveInt
 
 from sayable.errors import SayableError
-from sayable_training.pipeline.export import STAGES
-from sayable_training.responders import REWARD_MODEL
+from sayable_training.adapter_folder import CONFIG, REWARD_MODEL, STAGES, WEIGHTS, check_weights, read_config
 from sayable_training.rewards import Attempt
 
 if TYPE_CHECKING:
@@ -18,7 +17,7 @@ if TYPE_CHECKING:
 
 ABOUT = REWARD_MODEL
 HEAD = "head.safetensors"
-FILES = (ABOUT, HEAD, "adapter_config.json", "adapter_model.safetensors")
+FILES = (ABOUT, HEAD, CONFIG, WEIGHTS)
 
 
 class Shape(pydantic.BaseModel):
@@ -55,7 +54,6 @@ class About(pydantic.BaseModel):
 
 def find_reward_model(folder: Path) -> Path:
     """The folder itself, or the one reward model in the output of an earlier run."""
-    folder = folder.expanduser()
     found = (
         [folder] if (folder / ABOUT).is_file() else sorted(path.parent for path in folder.glob(f"{STAGES}/*/{ABOUT}"))
     )
@@ -63,8 +61,9 @@ def find_reward_model(folder: Path) -> Path:
         raise SayableError(f"{folder} holds no reward model. Give the output of a recipe with a reward-model stage.")
     if len(found) > 1:
         raise SayableError(f"{folder} holds several reward models. Name one: {', '.join(map(str, found))}.")
-    if missing := next((name for name in FILES if not (found[0] / name).is_file()), None):
-        raise SayableError(f"{found[0]} has no {missing}. Copy the whole folder.")
+    read_config(found[0])
+    for name in (WEIGHTS, HEAD):
+        check_weights(found[0] / name)
     return found[0]
 
 

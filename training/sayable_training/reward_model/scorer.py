@@ -5,16 +5,14 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 import torch
-from peft import LoraConfig, get_peft_model
-from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from sayable.errors import SayableError
 from sayable_training.decoding import Tokens
 from sayable_training.generation import Messages, encode
-from sayable_training.models import Model, attach_adapter, load_model, load_tokenizer, without_input_casts
-from sayable_training.passes import head_input, lay_out, mixed_precision, new_head, passes
+from sayable_training.models import Model, attach_adapter, load_model, load_tokenizer, mixed_precision, new_adapter
+from sayable_training.passes import head_input, lay_out, new_head, passes
 from sayable_training.reward_model.saved import HEAD, Shape
 
 _READING_TOKENS = 4096  # in one pass with no gradients
@@ -41,15 +39,14 @@ class Scorer(torch.nn.Module):
     @classmethod
     def new(cls, shape: Shape, rank: int, alpha: int) -> Self:
         # With this task type, nothing mistakes it for an adapter that can chat.
-        config = LoraConfig(r=rank, lora_alpha=alpha, target_modules="all-linear", task_type="FEATURE_EXTRACTION")
-        return cls(without_input_casts(get_peft_model(_backbone(shape), config)), shape)
+        return cls(new_adapter(_backbone(shape), rank, alpha, "all-linear", "FEATURE_EXTRACTION"), shape)
 
     @classmethod
     def load(cls, shape: Shape, folder: Path) -> Self:
+        scorer = cls(attach_adapter(_backbone(shape), folder), shape)
         try:
-            scorer = cls(attach_adapter(_backbone(shape), folder), shape)
             scorer.head.load_state_dict(load_file(folder / HEAD))
-        except (SafetensorError, RuntimeError) as error:
+        except RuntimeError as error:
             raise SayableError(f"the reward model in {folder} is damaged. Copy or train it again.") from error
         return scorer
 

@@ -20,6 +20,10 @@ class Dpo(LoraStage):
     patience: PositiveInt | None = None  # when set, stop after this many checks in a row with no gain
     check_steps: PositiveInt = 10
 
+    def check(self, job: Job) -> None:
+        if job.has_final_examples:
+            self.set_aside(_pairs(job))
+
     def set_aside(self, pairs: list[Example]) -> Split:
         """The pairs to train on, and those that decide when to stop. The report's held-out ones never do."""
         return split(pairs, min(MOST_CHECKED, max(1, CHECKED_SHARE * len(pairs))) if self.patience else 0)
@@ -33,11 +37,8 @@ class Dpo(LoraStage):
 
         from sayable_training.pipeline.session import Session
 
-        pairs = [example for example in job.examples if example.chosen and example.rejected]
-        if not pairs:
-            raise SayableError(f"{job.name} needs rows with chosen and rejected. Put a `rewrite` stage before it.")
+        pairs, checked = self.set_aside(_pairs(job))
         session = Session(self, job)
-        pairs, checked = self.set_aside(pairs)
         pairs, checked = session.select(self.mix(pairs)), session.select(checked)
         if self.dropout:
             session.add_dropout(self.dropout)
@@ -62,6 +63,12 @@ class Dpo(LoraStage):
             callbacks=[EarlyStoppingCallback(self.patience)] if checked and self.patience else None,
         )
         return session.train(trainer, {"loss": "loss", "accuracy": ACCURACY, "margin": "rewards/margins"})
+
+
+def _pairs(job: Job) -> list[Example]:
+    if pairs := [example for example in job.examples if example.chosen and example.rejected]:
+        return pairs
+    raise SayableError(f"{job.name} needs rows with chosen and rejected. Put a `rewrite` stage before it.")
 
 
 def _rows(pairs: list[Example]) -> list[dict[str, object]]:

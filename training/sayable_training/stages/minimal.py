@@ -3,26 +3,23 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from sayable.errors import SayableError
 from sayable.grammar import is_parser_installed, load_parser
+from sayable_training.adapter_folder import LABELS
 from sayable_training.data import Example, load_examples, write_examples
 from sayable_training.minimal.making import make
 from sayable_training.minimal.rules import RULES, find_rules
 from sayable_training.minimal.teacher import MAX_TOKENS, TRIES
 from sayable_training.pairs import open_teacher
 from sayable_training.pipeline.replies import teacher_journal
-from sayable_training.pipeline.stage import EXAMPLES, Job, Notes, Stage
+from sayable_training.pipeline.stage import EXAMPLES, Job, Names, Notes, Stage
 from sayable_training.progress import say
-from sayable_training.responders import LABELS, Responder
+from sayable_training.responders import Responder
 
 HELD_OUT = "held_out.jsonl"
-Names = Annotated[
-    list[str], Field(min_length=1), BeforeValidator(lambda v: v.replace(",", " ").split() if isinstance(v, str) else v)
-]
 
 
 class Minimal(Stage):

@@ -14,8 +14,8 @@ from sayable_training.data import Example, stable_order
 from sayable_training.minimal.rules import find_rules
 from sayable_training.pipeline import processes
 from sayable_training.pipeline.lora_stage import LoraStage
+from sayable_training.pipeline.record import read_record, run_recorded
 from sayable_training.pipeline.stage import ADAPTER, KEPT, Job, Notes
-from sayable_training.pipeline.workspace import read_record, run_recorded
 from sayable_training.progress import say
 from sayable_training.stages.dpo import Dpo
 from sayable_training.stages.minimal import Minimal

@@ -1,14 +1,12 @@
 """Proximal policy optimisation: sample replies, and move each token by what it added to the reward."""
 
 import csv
-from dataclasses import replace
 from pathlib import Path
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from sayable.errors import SayableError
-from sayable_training.data import Example, with_system_prompt
-from sayable_training.evaluation.prompts import PLAIN_SYSTEM_PROMPT
+from sayable_training.evaluation.prompts import PLAIN_SYSTEM_PROMPT, with_default_system
 from sayable_training.pipeline import processes
 from sayable_training.pipeline.lora_stage import LoraStage, RewardWeights, check_rewards
 from sayable_training.pipeline.stage import ADAPTER, KEPT, Job, Notes
@@ -40,7 +38,8 @@ class Ppo(LoraStage):
         from sayable_training.ppo.trainer import Trainer
 
         session = Session(self, job)
-        examples = session.select(list({repr(e.prompt): self._with_system(e) for e in job.examples}.values()))
+        distinct = {repr(e.prompt): with_default_system(e, self.system_prompt) for e in job.examples}
+        examples = session.select(list(distinct.values()))
         if not examples:
             raise SayableError(f"{job.name} has no prompt to train on. Bring more, or raise max_prompt_tokens.")
         trainer = Trainer(self, session, examples)
@@ -49,11 +48,6 @@ class Ppo(LoraStage):
             session.model.save_pretrained(job.folder / ADAPTER)
             _write_steps(trainer.loop.history, job.folder / KEPT / "steps.csv")
         return {"examples": len(examples), "steps": len(trainer.loop.history), **recent}
-
-    def _with_system(self, example: Example) -> Example:
-        if not self.system_prompt or example.prompt[0]["role"] == "system":
-            return example
-        return replace(example, prompt=with_system_prompt(example.prompt, self.system_prompt))
 
 
 def _write_steps(history: list[Notes], path: Path) -> None:

@@ -1,6 +1,5 @@
 """Learns a reward from preference pairs. Later stages use it under this stage's name."""
 
-import hashlib
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -9,18 +8,19 @@ from typing import ClassVar
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from sayable.errors import SayableError
+from sayable_training.adapter_folder import LABELS, content_hashes
 from sayable_training.data import Split, split, stable_order
+from sayable_training.model_names import model_identity
 from sayable_training.pipeline import processes
 from sayable_training.pipeline.lora_stage import LoraStage
-from sayable_training.pipeline.stage import KEPT, Job, Notes
+from sayable_training.pipeline.stage import KEPT, Folder, Job, ModelName, Notes
 from sayable_training.progress import say
-from sayable_training.responders import LABELS
 from sayable_training.reward_model.saved import ABOUT, FILES, LearnedReward, find_reward_model, read_about
 
 
 class RewardModel(LoraStage):
-    reuse: Path | None = None  # an earlier run's output; its reward model is taken, and nothing is trained
-    model: str | None = None  # when not set, the recipe's own
+    reuse: Folder | None = None  # an earlier run's output; its reward model is taken, and nothing is trained
+    model: ModelName | None = None  # when not set, the recipe's own
     layers: PositiveInt | None = None  # use only this many of the model's first layers
     learning_rate: PositiveFloat = 5e-4
     epochs: PositiveFloat = 3
@@ -37,12 +37,14 @@ class RewardModel(LoraStage):
     def check(self, job: Job) -> None:
         if self.reuse:
             read_about(find_reward_model(self.reuse))
-        elif next(iter(job.recipe.stages)) == job.name:
+            return
+        if job.has_final_examples:
             self.split(job)
+        if self.model:
+            model_identity(self.model)
 
     def fingerprint(self) -> object:
-        files = [find_reward_model(self.reuse) / name for name in FILES] if self.reuse else []
-        return super().fingerprint(), [hashlib.sha256(file.read_bytes()).hexdigest() for file in files]
+        return super().fingerprint(), content_hashes(find_reward_model(self.reuse), FILES) if self.reuse else []
 
     def run(self, job: Job) -> Notes:
         folder = job.folder / KEPT

@@ -2,18 +2,18 @@
 
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
+from sayable_training.adapter_folder import LABELS
 from sayable_training.data import write_examples
 from sayable_training.pairs import open_teacher
 from sayable_training.pairs.judging import RULE, check_judge, label_pairs, labeller
 from sayable_training.pairs.sampling import MAX_TOKENS, TEMPERATURES, keep_spoken, sample_pairs
-from sayable_training.pipeline.stage import EXAMPLES, Job, Notes, Stage
+from sayable_training.pipeline.stage import EXAMPLES, Job, ModelName, Notes, Stage
 from sayable_training.progress import say
-from sayable_training.responders import LABELS
 
 
 class Sample(Stage):
     pairs: PositiveInt | None = None  # when not set, one for each prompt
-    models: list[str] = Field(default=[])  # when empty, the recipe's own
+    models: list[ModelName] = Field(default=[])  # when empty, the recipe's own
     temperatures: list[NonNegativeFloat] = Field(default=list(TEMPERATURES), min_length=1)
     max_tokens: PositiveInt = MAX_TOKENS
     judge: str = RULE
@@ -22,7 +22,7 @@ class Sample(Stage):
         keep_spoken(job.examples)
         check_judge(self.judge)
         for model in self.models:
-            open_teacher(model)
+            _ = open_teacher(model).identity  # fails for a model that doesn't exist
 
     def run(self, job: Job) -> Notes:
         spoken, summary = keep_spoken(job.examples)

@@ -15,15 +15,18 @@ class Sft(LoraStage):
     add_bundled: bool = False  # the bundled replies also set the style, and keep JSON, obedience and recall
     only_speakable: bool = True
 
+    def check(self, job: Job) -> None:
+        if job.has_final_examples:
+            self._check_replies(job)
+
     def run(self, job: Job) -> Notes:
         from trl import SFTConfig, SFTTrainer
 
         from sayable_training.pipeline.session import Session
 
+        self._check_replies(job)
         sources = [job.examples, _bundled(job)] if self.add_bundled else [job.examples]
         usable = [[example for example in source if self._can_use(example.reference)] for source in sources]
-        if not any(usable):
-            raise SayableError(f"{job.name} found no reply that is fit to be spoken. Put an `answer` stage before it.")
         session = Session(self, job)
         examples = deduplicate(example for source in usable for example in session.select(source))
         rows = [Example(example.prompt, completion=example.reference).as_row() for example in examples]
@@ -35,6 +38,10 @@ class Sft(LoraStage):
             processing_class=session.tokenizer,
         )
         return session.train(trainer, {"loss": "loss"})
+
+    def _check_replies(self, job: Job) -> None:
+        if not self.add_bundled and not any(self._can_use(example.reference) for example in job.examples):
+            raise SayableError(f"{job.name} found no reply that is fit to be spoken. Put an `answer` stage before it.")
 
     def _can_use(self, reply: str | None) -> bool:
         return is_worth_imitating(reply) if self.only_speakable else bool(reply)
