@@ -23,6 +23,9 @@ def configure(style: str, level: str) -> None:
     logging.basicConfig(level=logging.ERROR if level == "error" else logging.WARNING, handlers=[handler])
     logging.getLogger("sayable_server").setLevel(level.upper())
     logging.captureWarnings(True)
+    # No line shows these, and each request leaves a line. The Logging HOWTO names all four.
+    logging._srcfile = None
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
     logging.raiseExceptions = False  # Or a failed write would print the exception that was being logged, in full.
 
 

@@ -14,6 +14,7 @@ from typing import Any
 import uvicorn
 import uvloop
 
+import sayable
 from sayable.errors import SayableError
 from sayable_server import logs, workers
 from sayable_server.access import Access
@@ -50,6 +51,7 @@ def serve(settings: Settings) -> None:
 
 def _prepare_process(settings: Settings) -> None:
     logs.configure(settings.log_format, settings.log_level)
+    sayable.compile_rules()  # Or the first callers would wait for it.
     # Each call takes two sockets, and many systems start a process with room for 1,024.
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):

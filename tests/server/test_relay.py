@@ -130,3 +130,13 @@ def test_a_broken_stream_gives_its_held_text_and_then_an_error(ending):
     chunks = relayed(wire([chunk("Half a sent"), ending]), sentences=True)
     assert deltas(chunks) == ["Half a sent"]
     assert chunks[-1]["error"]["code"] == "engine_error"
+
+
+@given(st.lists(markdown, min_size=1, max_size=3), st.booleans())
+def test_scores_are_those_of_the_whole_text_however_often_tool_calls_flush_it(texts, calls_last):
+    script = [step for text in texts for step in (chunk(text), chunk(tool_calls=CALL))]
+    chunks = relayed(wire([*script[: None if calls_last else -1], chunk(finish="stop"), DONE]), details=True)
+    assert choices(chunks)[-1]["sayable"]["scores"] == {
+        "raw": sayable.score("".join(texts)).as_dict(),
+        "spoken": sayable.score(text_of(chunks)).as_dict(),
+    }

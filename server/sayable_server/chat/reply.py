@@ -38,6 +38,7 @@ class Reply:
 
     __slots__ = (
         "_by_sentence",
+        "_flushed_at",
         "_raw",
         "_scores",
         "_speaker",
@@ -55,6 +56,7 @@ class Reply:
         self._by_sentence = style.sentences
         self._raw: list[str] = []
         self._spoken: list[str] = []
+        self._flushed_at = [0]  # counts of deltas; a tool call flushes in the middle of a reply
         self._scores: tuple[sayable.Score, sayable.Score] | None = None
         self.called_tool = False
         self.finish_reason: str | None = None
@@ -71,6 +73,9 @@ class Reply:
         return [text] if self._splitter is None else self._split(self._splitter, text, last=False)
 
     def flush(self) -> list[str]:
+        if self._flushed_at[-1] == len(self._raw):
+            return []
+        self._flushed_at.append(len(self._raw))
         text = self._speaker.flush() if self._speaker is not None else ""
         self._spoken.append(text)
         if self._splitter is not None:
@@ -109,8 +114,11 @@ class Reply:
         """The raw and the spoken score of the finished reply."""
         if self._scores is None:
             raw, spoken = self.raw, self.spoken
-            score = sayable.score(raw)
-            self._scores = score, score if spoken == raw else sayable.score(spoken)
+            if self._speaker is not None and self._flushed_at == [0, len(self._raw)]:  # It has read the reply as one.
+                self._scores = self._speaker.scores(raw, spoken)
+            else:
+                score = sayable.score(raw)
+                self._scores = score, score if spoken == raw else sayable.score(spoken)
         return self._scores
 
     def details(self) -> Json:
