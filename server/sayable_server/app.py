@@ -104,6 +104,8 @@ async def _error_response(request: Request, error: Exception) -> Response:
             refusal = error
         case HTTPException(status_code=code):
             message = f"{error.detail}: {request.method} {request.url.path[:200]}"
+            if code == 404 and request.method == "POST" and not request.url.path.startswith("/admin"):
+                message += ". This server's route for replies is /v1/chat/completions."
             refusal = ApiError(code, HTTPStatus(code).name.lower(), message)
         case RequestValidationError():
             problem = error.errors()[0]

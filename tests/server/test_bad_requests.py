@@ -99,6 +99,7 @@ def test_a_misspelt_header_is_refused_and_not_ignored(gateway):
 def test_other_routes_and_methods_have_the_same_shape_of_error(gateway):
     refusal(gateway.http.get("/v1/chat/completions"), 405)
     refusal(gateway.http.post("/v1/load_lora_adapter", json={}), 404)
+    assert "/v1/chat/completions" in refusal(gateway.http.post("/v1/responses", json={}), 404)["message"]
     refusal(gateway.admin("POST", "/voice/promote", json={"version": "latest"}), 400)
 
 

@@ -19,6 +19,7 @@ from sayable_server.wire import Json, decode, encode
 log = logging.getLogger(__name__)
 
 ADAPTER_PREFIX = "sayable-"
+_is_ours = re.compile(f"{ADAPTER_PREFIX}([0-9a-f]{{32}}|blank)").fullmatch  # A merged model's name may start the same.
 MAX_RANK = 512  # The most that any vLLM takes.
 _CHECK_SECONDS = 4
 _ADAPTER_SECONDS = 120
@@ -88,17 +89,21 @@ class Engine:
             # A busy engine may miss one check, and vLLM takes its port long before it answers.
             if self._slow_checks > 1 and not self._is_starting:
                 self._mark("does not answer")
-        except (Unreachable, Dropped):
-            self._mark("is starting" if self._is_starting else "can't be reached")
+        except (Unreachable, Dropped) as error:
+            if self._is_starting:
+                self._mark("is starting")
+            else:
+                self._mark("can't be reached", str(error) or "it hangs up, or does not speak plain HTTP")
         except _Unfit as unfit:
             self._mark(str(unfit))
         else:
             self._slow_checks = 0
             self._mark(None)
 
-    def _mark(self, problem: str | None) -> None:
+    def _mark(self, problem: str | None, cause: str = "") -> None:
+        """Callers are told the problem. Its cause may name hosts, so only the log gets that."""
         if problem is not None and problem != self.problem:
-            log.warning("The engine at %s %s.", self.url, problem)
+            log.warning("The engine at %s %s%s.", self.url, problem, cause and f": {cause}")
         elif problem is None and self.problem not in (None, "is starting"):
             log.info("The engine at %s answers again.", self.url)
         self.problem = problem
@@ -106,7 +111,7 @@ class Engine:
     async def _survey(self) -> None:
         asked_at = monotonic()
         listed = await self._list_models()
-        served = [model for model in listed if not model.id.startswith(ADAPTER_PREFIX)]
+        served = [model for model in listed if not _is_ours(model.id)]
         models = [model for model in served if self._wanted_model in (None, model.id)]
         if not models:
             names = ", ".join(model.id for model in served[:20]) or "none"
@@ -118,7 +123,7 @@ class Engine:
         if self.problem is not None:
             self._is_vllm_on_cpu = is_vllm and await self._runs_on_cpu()
         self.models = {model.id: model for model in models}
-        self._saw(frozenset(model.id for model in listed if model.id.startswith(ADAPTER_PREFIX)))
+        self._saw(frozenset(model.id for model in listed if _is_ours(model.id)))
         self.listed_at = asked_at
 
     def _saw(self, adapters: frozenset[str]) -> None:
@@ -194,8 +199,8 @@ class Engine:
             raise unavailable(self.problem)
         try:
             response = await self._request("POST", path, encode(fields))
-        except Unreachable:
-            self._mark("can't be reached")
+        except Unreachable as error:
+            self._mark("can't be reached", str(error))
             raise unavailable("can't be reached") from None
         except Dropped:
             raise unavailable("closed the connection without answering") from None

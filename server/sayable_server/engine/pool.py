@@ -20,7 +20,7 @@ IDLE_SECONDS = 3  # vLLM closes a connection that idles for 5 s, so ours must go
 
 
 class Unreachable(Exception):
-    """No connection could be made."""
+    """No connection could be made. The message gives the system's reason."""
 
 
 class Dropped(Exception):
@@ -190,7 +190,7 @@ class Pool:
             async with asyncio.timeout(CONNECT_SECONDS):
                 _, connection = await connect(lambda: _Connection(self._keep), self._host, self._port, ssl=tls)
         except (OSError, UnicodeError) as error:  # Timeouts and bad certificates too.
-            raise Unreachable from error
+            raise Unreachable(str(error) or f"no connection within {CONNECT_SECONDS} s") from None
         if connection.transport.is_closing():
             raise Dropped
         return connection
