@@ -26,7 +26,9 @@ class Heard:
     gaps: list[float] = field(default_factory=list)
     usage: dict[str, Any] = field(default_factory=dict)
     raw: str | None = None  # from X-Sayable-Details
+    version: str = ""
     finished: bool = False
+    started_at: float = field(default_factory=perf_counter)
 
 
 async def call(
@@ -36,14 +38,16 @@ async def call(
     headers: Mapping[str, str] | None = None,
     *,
     hang_up_after: int | None = None,
+    heard: Heard | None = None,
 ) -> Heard:
-    """`hang_up_after` is the number of characters at which the caller barges in."""
+    """The caller barges in at `hang_up_after` characters. Pass `heard` to keep what came before a failure."""
     body = {**fields, "stream": True, "stream_options": {"include_usage": True}}
-    heard, splitter = Heard(), SentenceSplitter()
-    started_at, last = perf_counter(), 0.0
+    heard, splitter = heard or Heard(), SentenceSplitter()
+    started_at, last = heard.started_at, 0.0
     async with session.post(
         f"{url}/v1/chat/completions", json=body, headers=headers, raise_for_status=True
     ) as response:
+        heard.version = response.headers.get("x-sayable-version", "")
         async for line in response.content:
             if not line.startswith((b"data: {", b"data:{")):
                 continue

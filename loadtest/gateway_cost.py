@@ -11,15 +11,19 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 
 import aiohttp
+import uvloop
 
 from loadtest.caller import Heard, call, open_session, percentile
-from loadtest.paced_engine import MODEL
+from loadtest.paced_engine import MODEL, tokens
 from loadtest.processes import Running, free_port, paced_engine, running, sayable
+from sayable import Speaker
 
 PEERS = ["litellm[proxy]==1.108.22", "vllm-router==0.1.17"]
 DIRECT = "No gateway"
@@ -32,13 +36,17 @@ class Contender:
     server: Running
     headers: dict[str, str] = field(default_factory=dict)
     costs: list[float] = field(default_factory=list)
-    waits: list[float] = field(default_factory=list)
+    heard: list[Heard] = field(default_factory=list)
 
     async def measure(self, streams: int, turns: int, seed: int) -> None:
         before = self.server.cpu_seconds()
         heard = await self.load(streams, turns, seed)
         self.costs.append((self.server.cpu_seconds() - before) / sum(h.usage["completion_tokens"] for h in heard))
-        self.waits += [reply.first_text_seconds for reply in heard]
+        self.heard += heard
+
+    @property
+    def waits(self) -> list[float]:
+        return [reply.first_text_seconds for reply in self.heard]
 
     async def load(self, streams: int, turns: int, seed: int) -> list[Heard]:
         async def conversation(session: aiohttp.ClientSession, choices: random.Random) -> list[Heard]:
@@ -62,7 +70,9 @@ def install_peers(folder: Path) -> None:
 
 def start(stack: ExitStack, args: argparse.Namespace) -> list[Contender]:
     engine = stack.enter_context(paced_engine(args.replies))
-    gateway = stack.enter_context(sayable("--upstream", engine.url))
+    # A plain install has no spaCy, so its live parser gets a row of its own.
+    gateway = stack.enter_context(sayable("--upstream", engine.url, "--parse-share", "0"))
+    parsing = stack.enter_context(sayable("--upstream", engine.url))
 
     config = Path(stack.enter_context(tempfile.TemporaryDirectory()), "litellm.yaml")
     target = {"model": f"hosted_vllm/{MODEL}", "api_base": f"{engine.url}/v1"}
@@ -80,13 +90,14 @@ def start(stack: ExitStack, args: argparse.Namespace) -> list[Contender]:
         Contender("Sayable", gateway),
         Contender("Sayable, by sentence", gateway, {"X-Sayable-Chunk": "sentence"}),
         Contender("Sayable, repair off", gateway, {"X-Sayable-Repair": "off"}),
+        Contender("Sayable, with the live parser", parsing),
         Contender(DIRECT, engine),
     ]
 
 
 async def compare(contenders: list[Contender], args: argparse.Namespace) -> None:
     for contender in contenders:
-        await contender.load(8, 1, seed=-1)
+        await contender.load(args.streams, 1, seed=-1)
     # Taking turns spreads any other work on the machine over all of them.
     for round_number in range(args.rounds):
         print(f"Round {round_number + 1} of {args.rounds}", file=sys.stderr)
@@ -96,13 +107,22 @@ async def compare(contenders: list[Contender], args: argparse.Namespace) -> None
 
 def report(contenders: list[Contender]) -> None:
     litellm, router = (statistics.median(peer.costs) for peer in contenders[:2])
-    print("| | CPU a token, median (range) | Of LiteLLM's | Of vllm-router's | First text, p50 / p95 |")
-    print("|---" * 5 + "|")
+    # A first token such as `**` is text to a router, but has nothing to say, so repair waits for the engine's next.
+    is_word = [bool(Speaker().feed(tokens(reply.text)[0])) for reply in contenders[-1].heard]
+    print(
+        "| | CPU a token, median (range) | Of LiteLLM's | Of vllm-router's | First text, p50 / p95 "
+        f"| The same, for the {statistics.fmean(is_word):.0%} whose first token can be spoken |\n{'|---' * 6}|"
+    )
     for contender in contenders:
         cost, low, high = statistics.median(contender.costs), min(contender.costs), max(contender.costs)
         cpu = f"{cost * 1e6:.0f} µs ({low * 1e6:.0f} to {high * 1e6:.0f}) | {cost / litellm:.3f} | {cost / router:.2f}"
-        waits = " / ".join(f"{(percentile(contender.waits, percent) or 0) * 1000:.1f}" for percent in (50, 95))
-        print(f"| {contender.name} | {'| |' if contender.name == DIRECT else cpu} | {waits} ms |")
+        waits = f"{_spread(contender.waits)} | {_spread(compress(contender.waits, is_word))}"
+        print(f"| {contender.name} | {'| |' if contender.name == DIRECT else cpu} | {waits} |")
+
+
+def _spread(waits: Iterable[float]) -> str:
+    seconds = list(waits)
+    return " / ".join(f"{(percentile(seconds, percent) or 0) * 1000:.1f}" for percent in (50, 95)) + " ms"
 
 
 def main() -> None:
@@ -113,12 +133,12 @@ def main() -> None:
     )
     parser.add_argument("--streams", type=int, default=32)
     parser.add_argument("--turns", type=int, default=4, help="requests on each stream in a round")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     args = parser.parse_args()
     install_peers(args.peers)
     with ExitStack() as stack:
         contenders = start(stack, args)
-        asyncio.run(compare(contenders, args))
+        uvloop.run(compare(contenders, args))
     report(contenders)
 
 

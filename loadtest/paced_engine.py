@@ -8,10 +8,13 @@ import asyncio
 import json
 import re
 import zlib
+from functools import cache
 from pathlib import Path
+from time import monotonic
 from typing import Any
 
 import msgspec
+import uvloop
 from aiohttp import web
 
 MODEL = "stand-in"
@@ -48,6 +51,11 @@ def application(replies: list[list[str]], gap_seconds: float) -> web.Application
     def choice(delta: dict[str, Any], finish_reason: str | None = None) -> list[dict[str, Any]]:
         return [{"index": 0, "delta": delta, "logprobs": None, "finish_reason": finish_reason, "token_ids": None}]
 
+    @cache
+    def token_event(token: str, calls_tool: bool) -> bytes:
+        call = {"tool_calls": [{"index": 0, "function": {"arguments": token}}]}
+        return event(choice(call if calls_tool else {"content": token}))
+
     async def chat(request: web.Request) -> web.StreamResponse:
         fields = await request.json()
         reply = replies[zlib.crc32(fields["messages"][-1]["content"].encode()) % len(replies)]
@@ -59,10 +67,10 @@ def application(replies: list[list[str]], gap_seconds: float) -> web.Application
         response = web.StreamResponse(headers={"content-type": "text/event-stream"})
         await response.prepare(request)
         await response.write(event(choice({"role": "assistant", "content": ""})))
-        for token in reply:
-            await asyncio.sleep(gap_seconds)
-            call = {"tool_calls": [{"index": 0, "function": {"arguments": token}}]}
-            await response.write(event(choice(call if calls_tool else {"content": token})))
+        started_at = monotonic()
+        for count, token in enumerate(reply, 1):
+            await asyncio.sleep(started_at + count * gap_seconds - monotonic())
+            await response.write(token_event(token, calls_tool))
         finish = event(choice({"content": ""}, "tool_calls" if calls_tool else "stop"))
         await response.write_eof(finish + event([], usage=usage) + b"data: [DONE]\n\n")
         return response
@@ -92,7 +100,10 @@ def main() -> None:
     parser.add_argument("--gap-ms", type=float, default=20)
     args = parser.parse_args()
     app = application([tokens(text)[: args.tokens] for text in read_replies(args.replies)], args.gap_ms / 1000)
-    web.run_app(app, host="127.0.0.1", port=args.port, print=None, access_log=None, handler_cancellation=True)
+    loop = uvloop.new_event_loop()
+    web.run_app(
+        app, host="127.0.0.1", port=args.port, print=None, access_log=None, handler_cancellation=True, loop=loop
+    )
 
 
 if __name__ == "__main__":

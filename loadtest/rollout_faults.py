@@ -14,7 +14,6 @@ import sys
 import tempfile
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
 from time import perf_counter
@@ -23,6 +22,7 @@ from typing import Any
 import aiohttp
 import psutil
 
+from loadtest.caller import Heard, StreamFailed, call
 from loadtest.parrots import MODEL, REPLIES, parrot
 from loadtest.processes import Running, sayable
 from sayable_server.adapters.files import CONFIG, WEIGHTS
@@ -38,39 +38,23 @@ class Refused(Exception):
     """A push was not accepted."""
 
 
-@dataclass
-class Call:
-    started_at: float = field(default_factory=perf_counter)
-    version: str = ""
-    text: str = ""
-    token_times: list[float] = field(default_factory=list)
-    is_whole: bool = False
-
-
 class Client:
     def __init__(self, session: aiohttp.ClientSession, work: Path) -> None:
         self._session = session
         self._work = work
         self._numbers = itertools.count()
 
-    async def call(self, model: str = "parrot") -> Call:
-        call, question = Call(), {"role": "user", "content": f"Hello, this is caller {next(self._numbers)}."}
-        fields = {"model": model, "messages": [question], "temperature": 0, "max_tokens": 40, "stream": True}
-        with suppress(aiohttp.ClientError):
-            async with self._session.post("/v1/chat/completions", json=fields, raise_for_status=True) as response:
-                call.version = response.headers["x-sayable-version"]
-                async for line in response.content:
-                    call.is_whole |= line.startswith(b"data: [DONE]")
-                    for choice in json.loads(line[6:]).get("choices", ()) if line.startswith(b"data: {") else ():
-                        if text := choice["delta"].get("content"):
-                            call.text += text
-                            call.token_times.append(perf_counter())
-        return call
+    async def call(self, model: str = "parrot") -> Heard:
+        heard, question = Heard(), {"role": "user", "content": f"Hello, this is caller {next(self._numbers)}."}
+        fields = {"model": model, "messages": [question], "temperature": 0, "max_tokens": 40}
+        with suppress(aiohttp.ClientError, StreamFailed):
+            await call(self._session, "", fields, heard=heard)
+        return heard
 
     @asynccontextmanager
-    async def load(self, callers: int) -> AsyncIterator[list[Call]]:
+    async def load(self, callers: int) -> AsyncIterator[list[Heard]]:
         """Callers who talk without a break until the block ends. Yields their finished calls."""
-        calls: list[Call] = []
+        calls: list[Heard] = []
         is_over = False
 
         async def talk() -> None:
@@ -101,7 +85,7 @@ class Client:
             return await response.json()
 
 
-async def more(calls: list[Call], count: int) -> None:
+async def more(calls: list[Heard], count: int) -> None:
     goal = len(calls) + count
     while len(calls) < goal:  # noqa: ASYNC110 (a list has no event)
         await asyncio.sleep(0.05)
@@ -119,11 +103,12 @@ async def swaps(client: Client, count: int, callers: int) -> None:
             print(f"Swap {len(pushes)} of {count}", end="\r", file=sys.stderr)
         plain = await client.call(MODEL)
     gaps: dict[bool, list[float]] = {False: [], True: []}
-    for call in calls:
-        for before, after in itertools.pairwise(call.token_times):
+    for heard in calls:
+        token_times = itertools.accumulate(heard.gaps, initial=heard.started_at + heard.first_text_seconds)
+        for before, after in itertools.pairwise(token_times):
             gaps[any(before < end and start < after for start, end in pushes)].append(after - before)
-    mixed = sum(call.is_whole and call.text != REPLIES[written_by[call.version]] for call in calls)
-    print(f"{count} swaps, {len(calls)} replies: {sum(not call.is_whole for call in calls)} failed, {mixed} mixed.")
+    mixed = sum(heard.finished and heard.text != REPLIES[written_by[heard.version]] for heard in calls)
+    print(f"{count} swaps, {len(calls)} replies: {sum(not heard.finished for heard in calls)} failed, {mixed} mixed.")
     print(f"  The base model, beside the adapter's callers: {plain.text[:60]!r}")
     print(f"  A push took {median(end - start for start, end in pushes):.2f} s at the median.")
     for during, label in ((True, "during"), (False, "between")):
@@ -141,8 +126,8 @@ async def bad_canary(client: Client, callers: int) -> None:
     async with client.load(callers) as calls:
         while (adapter := (await client.get("/admin/adapters"))["adapters"][0])["canary"]:
             await more(calls, 1)
-    change, heard = adapter["changes"][-1], sum(call.version == str(version) for call in calls)
-    print(f"As a canary on 25%, it was {change['change']} after {heard} of {len(calls)} replies. {change['reason']}")
+    change, served = adapter["changes"][-1], sum(heard.version == str(version) for heard in calls)
+    print(f"As a canary on 25%, it was {change['change']} after {served} of {len(calls)} replies. {change['reason']}")
 
 
 async def engine_killed(client: Client, server: Running) -> None:
@@ -151,7 +136,7 @@ async def engine_killed(client: Client, server: Running) -> None:
     keeper.children()[0].kill()
     killed_at = perf_counter()
     async with asyncio.timeout(LONGEST_WAIT):
-        while not (after := await client.call()).is_whole:  # noqa: ASYNC110 (this is what a caller would do)
+        while not (after := await client.call()).finished:  # noqa: ASYNC110 (this is what a caller would do)
             await asyncio.sleep(0.5)
     is_same = (after.version, after.text) == (before.version, before.text)
     print(f"The engine was killed. Replies were back in {perf_counter() - killed_at:.0f} s. Same adapter: {is_same}.")
@@ -173,7 +158,7 @@ async def replica_killed(client: Client, victim: psutil.Process, callers: int) -
                 process.kill()
         calls += await burst
         await more(calls, 2 * callers)
-    had_text = [bool(call.text) for call in calls if not call.is_whole]
+    had_text = [bool(heard.text) for heard in calls if not heard.finished]
     print(
         f"One of two replicas was killed with {held} requests on it. Of {len(calls)} requests, "
         f"{had_text.count(False)} failed before any text, and {had_text.count(True)} after."
