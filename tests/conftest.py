@@ -3,6 +3,9 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+# The programs that tests start would otherwise compile torch and vLLM anew each time.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 pytest_plugins = ["tests.support.fixtures"]
 
 settings.register_profile(
