@@ -1,6 +1,5 @@
 """The same behaviour on real vLLM and on the embedded engine, with a real model."""
 
-import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -16,6 +15,7 @@ from tests.support.servers import SMALL_MODEL, eventually
 pytestmark = pytest.mark.slow
 RAW = {"X-Sayable-Repair": "off"}
 QUESTION = "What is the capital of France?"
+SHORT = [{"role": "system", "content": "Talk."}, {"role": "user", "content": "Go"}]  # The template's own is longer.
 
 
 @pytest.fixture(params=["vllm", "embedded"], scope="module")
@@ -70,59 +70,10 @@ def test_stop_and_n(server):
         assert choices(chunks, index)[-1]["finish_reason"] == "stop"
 
 
-def test_a_push_during_streams_breaks_none_and_rollback_restores_the_output(server, tmp_path):
-    assert server.adapters("push", "swap", write_lora(tmp_path / "first", seed=1, scale=0.002)).returncode == 0
-    before = greedy(server, "swap")
-    second, swapped = write_lora(tmp_path / "second", seed=2, scale=0.3), threading.Event()
-
-    def keep_calling(_):
-        versions = []
-        while "2" not in versions and not swapped.is_set():
-            response = post(server, ask("Tell me a story.", "swap", stream=True, max_tokens=12, ignore_eos=True))
-            assert response.status_code == 200
-            assert '"finish_reason":"length"' in response.text
-            assert response.text.endswith("data: [DONE]\n\n")
-            versions.append(response.headers["x-sayable-version"])
-        return versions
-
-    with ThreadPoolExecutor(3) as pool:
-        callers = pool.map(keep_calling, range(3))
-        pushed = server.adapters("push", "swap", second, "--skip", "gate")
-        if pushed.returncode != 0:
-            swapped.set()
-        assert pushed.stdout == "swap@2 is live as swap.\n", pushed.stderr
-        for versions in callers:
-            assert versions == ["1"] * (len(versions) - 1) + ["2"]
-            assert len(versions) > 1
-
-    assert greedy(server, "swap") != before
-    assert greedy(server, "swap@1") == before
-    assert server.adapters("rollback", "swap").returncode == 0
-    assert greedy(server, "swap") == before
-    assert server.adapters("remove", "swap").returncode == 0
-
-
-@pytest.mark.parametrize(
-    ("options", "cause"),
-    [
-        pytest.param({"prefix": "decoder.layers"}, "doesn't have", id="module paths"),
-        pytest.param({"shapes": {"self_attn.q_proj": (256, 256)}}, "another model", id="shapes that vLLM would pad"),
-        pytest.param({"layers": 32}, "another model", id="more layers"),
-        pytest.param({"scale": 0}, "untrained", id="no effect"),
-    ],
-)
-def test_an_adapter_that_does_not_fit_is_refused_and_the_live_one_goes_on(server, tmp_path, options, cause):
-    assert server.push("kept", write_lora(tmp_path / "good", scale=0.002)).status_code == 200
-    refusal = server.push("kept", write_lora(tmp_path / "bad", **options))
-    assert refusal.status_code == 400
-    assert re.search(cause, refusal.json()["error"]["message"])
-    assert "Paris" in greedy(server, "kept")
-
-
 def test_200_hang_ups_leave_no_engine_request_open(server):
     before = server.metric("sayable_requests_total", outcome="cancelled")
     scored = server.metric("sayable_replies_scored_total")
-    endless = ask("Tell me a story.", SMALL_MODEL, max_tokens=1900, ignore_eos=True)
+    endless = ask(model=SMALL_MODEL, messages=SHORT, max_tokens=1900, ignore_eos=True)
     for round_number in range(20):
         streamed = round_number % 4 != 0
         with ExitStack() as calls:
@@ -177,3 +128,51 @@ def test_odd_fields_neither_hurt_the_engine_nor_put_a_callers_words_in_the_log(s
     assert response.status_code in (200, 400), response.text
     assert greedy(server, SMALL_MODEL, max_tokens=1) == "The"
     assert "marzipan" not in server.log
+
+
+# These come last: once vLLM's CPU build has held a few adapters, its base model is as slow as they are.
+
+
+def test_a_push_during_streams_breaks_none_and_rollback_restores_the_output(server, tmp_path):
+    assert server.push("swap", write_lora(tmp_path / "first", seed=1, scale=0.002)).status_code == 200
+    before = greedy(server, "swap")
+    second, swapped = write_lora(tmp_path / "second", seed=2, scale=0.3), threading.Event()
+
+    def keep_calling(_):
+        versions = []
+        while "2" not in versions and not swapped.is_set():
+            response = post(server, ask(model="swap", messages=SHORT, stream=True, max_tokens=12, ignore_eos=True))
+            assert response.status_code == 200
+            assert '"finish_reason":"length"' in response.text
+            assert response.text.endswith("data: [DONE]\n\n")
+            versions.append(response.headers["x-sayable-version"])
+        return versions
+
+    with ThreadPoolExecutor(3) as pool:
+        callers = pool.map(keep_calling, range(3))
+        pushed = server.adapters("push", "swap", second, "--skip", "gate")
+        if pushed.returncode != 0:
+            swapped.set()
+        assert pushed.stdout == "swap@2 is live as swap.\n", pushed.stderr
+        for versions in callers:
+            assert versions == ["1"] * (len(versions) - 1) + ["2"]
+            assert len(versions) > 1
+
+    assert greedy(server, "swap") != before
+    assert greedy(server, "swap@1") == before
+    assert server.admin("POST", "/swap/rollback").status_code == 200
+    assert greedy(server, "swap") == before
+    assert server.admin("DELETE", "/swap").status_code == 200
+
+
+def test_an_adapter_that_does_not_fit_is_refused_and_the_live_one_goes_on(server, tmp_path):
+    assert server.push("kept", write_lora(tmp_path / "good", scale=0.002)).status_code == 200
+    for options, cause in [
+        ({"prefix": "decoder.layers"}, "doesn't have"),
+        ({"shapes": {"self_attn.q_proj": (256, 256)}}, "another model"),  # vLLM would pad them.
+        ({"layers": 32}, "another model"),
+        ({"scale": 0}, "untrained"),
+    ]:
+        refusal = server.push("kept", write_lora(tmp_path / "bad", **options))
+        assert (refusal.status_code, cause in refusal.text) == (400, True), refusal.text
+    assert "Paris" in greedy(server, "kept")
