@@ -6,8 +6,8 @@ import pytest
 
 from sayable.errors import SayableError
 from sayable_server.adapters.files import CONFIG, WEIGHTS
-from sayable_server.adapters.folder import adapter_files
 from sayable_server.adapters.store import Store
+from sayable_server.commands.adapter_folder import adapter_files
 from sayable_server.errors import ApiError
 
 VERSION = {"number": 2, "digest": "0" * 32, "pushed_at": 1, "rank": 8}

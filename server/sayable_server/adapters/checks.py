@@ -148,7 +148,7 @@ def _check_weights(path: Path, config: _Config) -> dict[str, list[int]]:
         # vLLM checks only the config's ranks against its limit. Fused experts' matrices are stacked.
         if sides["A"][0] not in config.ranks and not (config.target_parameters and ".experts" in module):
             raise broken(f"The module {module} has rank {sides['A'][0]}, but {CONFIG} says {config.r}.")
-    # The engine's own rounding can pass for an effect, so the probe would not always see this.
+    # The engine's own rounding can pass for an effect, so trying the adapter would not always show this.
     if all(weights.is_zero(name) for name in weights.tensors if ".lora_B." in name):
         raise broken("The adapter is untrained: its lora_B matrices are all zero.")
     return {module: [sides["B"][0], sides["A"][1]] for module, sides in pairs.items()}
@@ -158,7 +158,7 @@ def _check_fit(shapes: dict[str, list[int]], base: Model) -> bool:
     known = module_shapes(base.root or base.id)
     is_plain = bool(known) and all(_PLAIN_MODULE.match(module) for module in known)
     if not is_plain and known.keys().isdisjoint(shapes):
-        return False  # Other checkpoints may name their modules differently once loaded, so only the probe can tell.
+        return False  # Other checkpoints may name their modules differently once loaded, so only its effect can tell.
     for module, shape in shapes.items():
         # A tied output layer and fused experts have no tensor of their own name.
         if module not in known and module != "lm_head" and ".experts" not in module:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from time import monotonic
 from typing import Any, TypeVar
 
-from sayable_server.adapters import probe
+from sayable_server.adapters import effect
 from sayable_server.adapters.base_model import family
 from sayable_server.adapters.blank import BLANK
 from sayable_server.adapters.store import Store
@@ -145,7 +145,7 @@ class Loader:
         # vLLM keys its prefix cache by name, so a name must never stand for other weights.
         await self.engine.load(ADAPTER_PREFIX + digest, self._store.folder_for_engine(digest))
         try:
-            await self.engine.complete({**probe.WARM_UP, "model": ADAPTER_PREFIX + digest})
+            await self.engine.complete({**effect.WARM_UP, "model": ADAPTER_PREFIX + digest})
         except ApiError as error:
             if error.status != 404 or not retry:
                 raise

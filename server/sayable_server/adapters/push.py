@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import BinaryIO
 
-from sayable_server.adapters import changes, checks, probe
+from sayable_server.adapters import changes, checks, effect
 from sayable_server.adapters.catalog import Catalog
 from sayable_server.adapters.files import NAME, NAME_RULE, Check
 from sayable_server.adapters.index import Adapter, Author, Canary, Change
@@ -109,7 +109,7 @@ class Push:
 
 
 async def _check_effect(loader: Loader, route: Route, *, fits: bool) -> None:
-    plain = await loader.send_to_base(Route(loader.engine.base.id), loader.engine.complete, probe.COMPARED)
-    if probe.effect(plain, await loader.complete(route, probe.COMPARED)) <= (0 if fits else probe.NOISE):
+    plain = await loader.send_to_base(Route(loader.engine.base.id), loader.engine.complete, effect.COMPARED)
+    if effect.size(plain, await loader.complete(route, effect.COMPARED)) <= (0 if fits else effect.NOISE):
         cause = "It is untrained" if fits else "Its module paths don't match the model, or it is barely trained"
         raise checks.broken(f"The adapter doesn't change the model's output. {cause}. To overrule: --skip effect.")

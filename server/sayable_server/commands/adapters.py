@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, get_args
 
 from sayable.errors import SayableError
 from sayable_server.adapters.files import PROBES, WEIGHTS, Check
-from sayable_server.adapters.folder import adapter_files
 from sayable_server.commands import listing
+from sayable_server.commands.adapter_folder import adapter_files
 
 if TYPE_CHECKING:
-    from sayable_server.adapters.remote import Remote
+    from sayable_server.commands.remote import Remote
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -69,7 +69,7 @@ def _add_server_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from sayable_server.adapters.remote import Remote  # Only now, so that --help answers quickly.
+    from sayable_server.commands.remote import Remote  # Only now, so that --help answers quickly.
 
     args.action(Remote(vars(args)), args)
 

@@ -15,7 +15,7 @@ WARM_UP = {
 COMPARED = {**WARM_UP, "max_tokens": 4, "logprobs": True, "top_logprobs": 10}
 
 
-def effect(plain: Any, adapted: Any) -> float:
+def size(plain: Any, adapted: Any) -> float:
     """From two responses to COMPARED: how far any likely token's log probability moved, while the texts agree."""
     largest = 0.0
     for (plain_token, before), (adapted_token, after) in zip(_steps(plain), _steps(adapted), strict=False):
