@@ -48,8 +48,19 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
+class _Version(argparse.Action):
+    """argparse's own action needs the version beforehand, and looking it up would slow every start."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(f"sayable {version('sayable')}")
+        parser.exit()
+
+
 def _overview() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="sayable", description="Make language models fit to listen to.")
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     subcommands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, command in COMMANDS.items():
         subcommands.add_parser(name, help=command.summary)
@@ -67,5 +78,6 @@ def _run(name: str, arguments: list[str]) -> None:
         if command.extra is None:
             raise
         raise SayableError(
-            f"{error.name} is not installed. In your clone of Sayable, run: pip install '.[{command.extra}]'"
+            f"This command needs the {command.extra} extra, and {error.name} is not installed. "
+            f"In your clone of Sayable, run: pip install '.[{command.extra}]'"
         ) from error

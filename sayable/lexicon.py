@@ -97,6 +97,18 @@ KEYPAD_WORDS = _words("call code dial dialing dialling enter hit key press press
 NEGATIONS = _words("avoid can't cannot don't never no not sorry unfortunately")
 MENU_WORDS = _words("choose click go navigate open select settings tap under")
 
+# After one of these, an icon is the thing that the sentence is about.
+BEFORE_ICONS = _words("click hit press select tap the")
+ICONS = {
+    "☰": "three-line", "⚙": "gear", "🔍": "search", "🔎": "search", "➕": "plus", "➖": "minus", "✕": "X", "✖": "X",
+    "❌": "X", "✔": "check mark", "✅": "check mark", "🔒": "lock", "🔔": "bell", "❤": "heart", "♥": "heart",
+    "⭐": "star", "★": "star", "☆": "star", "📎": "paperclip", "🗑": "trash", "✏": "pencil", "🎤": "microphone",
+    "📷": "camera", "📞": "phone", "🏠": "home", "🛒": "cart", "▶": "play", "⏸": "pause", "👍": "thumbs up",
+    "👎": "thumbs down", "🟢": "green", "🟡": "yellow", "🟠": "orange", "🔴": "red",
+}  # fmt: skip
+
+# In German, "1." after one of these means "first".
+BEFORE_ORDINALS = _words("am beim das dem den der die im vom zum zur")
 # Languages that write the day as "3." put one of these after it.
 MONTHS = _words("""
     januar jänner februar märz april mai juni juli august september oktober november dezember marts mars maj desember

@@ -47,6 +47,7 @@ class Scanner:
         self.emphasis_end = -1  # how much had been said when emphasis last closed
         self.emoji_end = -1
         self.table: Table | None = None
+        self.html_table: Table | None = None
         self.html_lists: list[int | None] = []
         self.in_brackets: bool = False
         self.braces: int = 0

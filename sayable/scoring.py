@@ -6,8 +6,6 @@ from dataclasses import asdict, dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-import syllapy
-
 from sayable.language import UNSPACED, englishness
 from sayable.lexicon import DISCOURSE_MARKERS, FOREIGN_WORDS
 from sayable.scanner import Scanner
@@ -107,4 +105,6 @@ def _reading_ease(words: list[str], sentences: int) -> float:
 
 @lru_cache(maxsize=32768)
 def _syllables(word: str) -> int:
+    import syllapy  # It takes longer to load than the rest of the core, and repair doesn't need it.
+
     return max(1, int(syllapy.count(word[:40])))

@@ -2,6 +2,7 @@
 
 import argparse
 import codecs
+import io
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,12 +17,14 @@ def add_file_argument(parser: argparse.ArgumentParser) -> None:
 def read_chunks(file: str) -> Iterator[str]:
     """The text as it arrives, without waiting for whole lines."""
     name = "Standard input" if file == "-" else file
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder("utf-8-sig")(), translate=True)
     try:
         with open(sys.stdin.fileno() if file == "-" else Path(file), "rb", buffering=0, closefd=file != "-") as stream:
-            for chunk in codecs.iterdecode(iter(lambda: stream.read(65536), b""), "utf-8-sig"):
-                if "\0" in chunk:
+            while data := stream.read(65536):
+                if b"\0" in data:
                     raise UnicodeError
-                yield chunk
+                yield decoder.decode(data)
+            yield decoder.decode(b"", final=True)
     except UnicodeError:
         raise SayableError(f"{name} is not UTF-8 text. Save it as UTF-8 and try again.") from None
     except OSError as error:

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from sayable.scanner import Scanner
 
 _DUNDERS = "init|main|name|str|repr|len|call|dict|doc|file|all|class|eq|hash|iter|next|new|enter|exit|future|proto"
+_GESTURES = "chuckles|clears throat|gasps|giggles|grins|laughs|nods|pauses|shrugs|sighs|smiles|whispers|winks"
 _AFTER_WORDS = ".,;:!?)\"'”’"
 _NAMES = {"*": "star", "_": "underscore"}
 
@@ -46,11 +47,29 @@ def star_key_in_emphasis(scanner: "Scanner", match: Match) -> None:
 # Without a word such as "dial", "*67" is a code only if no asterisk closes it soon, as in "*50 euros*".
 @rule(
     "*",
-    r"(?<![*\w])(?:\*[\d#][\d*#]{0,20}#(?=[^\d*#])|\*\d{1,3}+(?=(?:[^*\n\f.!?]|\.\d){0,22}+(?:[^*]|(?<= )\*)))",
+    r"(?<![*\w])(?:\*\*?[\d#][\d*#]{0,20}#(?=[^\d*#])|\*\d{1,3}+(?=(?:[^*\n\f.!?]|\.\d){0,22}+(?:[^*]|(?<= )\*)))",
     when=lambda scanner: not scanner.emphasis and _between_words(scanner),
 )
 def star_code(scanner: "Scanner", match: Match) -> None:
     scanner.say(match[0])
+
+
+# Spoken as "**", it would be taken for bold.
+@rule("*", r"(?<= )\*\*(?= to )", when=lambda scanner: not scanner.emphasis and not scanner.line.at_start)
+def star_key_twice(scanner: "Scanner", match: Match) -> None:
+    scanner.count(Kind.SYMBOL)
+    scanner.say("star star")
+
+
+# Its hyphens go too, or the digits that are left would be a negative number.
+@rule("*", r"\*{3,4}(?:-\*{2,4}){0,3}-(?=\d{4})", when=_between_words)
+def masked_digits(scanner: "Scanner", match: Match) -> None:
+    scanner.drop(Kind.SYMBOL)
+
+
+@rule("*", rf"\*(?:{_GESTURES})(?: [a-z]{{2,10}}ly)?\*(?=[^*])", when=lambda scanner: scanner.voice.paused)
+def stage_direction(scanner: "Scanner", match: Match) -> None:
+    scanner.drop(Kind.EMPHASIS)
 
 
 @rule("_", rf"__(?:{_DUNDERS})__|_id(?=\W)|_[a-z]{{1,16}}_[a-z\d]{{1,10}}+(?=[^_]|_[a-z])", when=_between_words)
@@ -141,6 +160,12 @@ def quoted_symbol(scanner: "Scanner", match: Match) -> None:
         scanner.say_apart(" ".join(_NAMES.get(char, "") for char in symbol).strip())
     else:
         scanner.say(f'"{symbol[0]}"')
+
+
+@rule("`", r"(?<=[A-Za-z])`(?=(?:[dmst]|ll|re|ve)[ .,!?\n\f])", when=lambda scanner: not scanner.line.in_code)
+def apostrophe(scanner: "Scanner", match: Match) -> None:
+    scanner.count(Kind.SYMBOL, markup=False)
+    scanner.say("'")
 
 
 @rule("`", r"`{1,8}+(?=[^`])|`{9}")

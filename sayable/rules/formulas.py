@@ -35,7 +35,7 @@ bracketed_formula = rule(
 # "$$" also rates a restaurant's prices.
 display_formula = rule(
     "$",
-    rf"(?<!\$)\$\$(?=[\w\\(-]|\s{{1,8}}{_TERM}{{0,16}}[\\^=])(?P<formula>[^$\f]*+)(?:\$\$|\$?(?=\f))",
+    rf"(?<!\$)\$\$(?=[\w\\(]|-[^$]|\s{{1,8}}{_TERM}{{0,16}}[\\^=])(?P<formula>[^$\f]*+)(?:\$\$|\$?(?=\f))",
     reach=CONSTRUCT,
 )(_say_formula)
 

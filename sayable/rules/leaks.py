@@ -143,6 +143,12 @@ def function_call(scanner: "Scanner", match: Match) -> None:
         scanner.drop(Kind.TOOL_CALL, Bracketed(depth=match[0].count("(") + match[0].count("[")))
 
 
+# Inside a sentence, or after a capital, the name has already gone out: waiting for it would delay every word.
+call_arguments = rule("(", r"""(?<=[a-z]{2}(?:_[a-z]|[A-Z])[a-z]\w{0,48})\((?=[a-z]\w{1,20}=[^=]|\{["'])""")(
+    function_call.action
+)
+
+
 @rule(
     r"{\[",
     r'(?=\{\s*["}]|\[\s*(?:[{"]|\](?=\s*\f)|\[\s*[-\d"\[{]|(?:true|false|null|-?[\d.]+)\s*(?:,|\]\s*\f)))',

@@ -70,6 +70,11 @@ def closing_hashes(scanner: "Scanner", match: Match) -> None:
     scanner.voice.cut()
 
 
+@rule("#", r"(?<= )##(?= to )", when=lambda scanner: not scanner.line.at_start)
+def hash_key_twice(scanner: "Scanner", match: Match) -> None:
+    scanner.say(match[0])
+
+
 @rule("#", r"#{2,6}(?= )|#{7}")
 def stray_hashes(scanner: "Scanner", match: Match) -> None:
     scanner.drop(Kind.HEADING, Until("(?=[^#])"))

@@ -62,7 +62,7 @@ def link_definition(scanner: "Scanner", match: Match) -> None:
     scanner.drop(Kind.LINK, Until(r"(?=\n)"))
 
 
-@rule(r"\[", rf"\[(?:{_AUDIO_TAGS})\](?=[^(])")
+@rule(r"\[", rf"\[(?i:{_AUDIO_TAGS})\](?=[^(])")
 def audio_tag(scanner: "Scanner", match: Match) -> None:
     scanner.say(match[0])
 

@@ -18,6 +18,15 @@ _ROMAN = ["i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix", "x", "xi", "xi
 _HAN_NUMERALS = "一二三四五六七八九十"
 
 
+# A sum's second line, or a phone number with its country code
+@rule("+", r"\+(?= [$€£]?\d[\d.,]{0,12}+(?: \d\d|\r?[\n\f]))", line_start=True)
+def plus_sign(scanner: "Scanner", match: Match) -> bool:
+    if scanner.item_start is not None:
+        return False
+    scanner.say("+")
+    return True
+
+
 @rule(
     rf"\-*+–·・→➤➢➔▶○✓{BULLETS}",
     rf"\\?[-*+–·→○✓](?=[ \t\xa0])|-(?=\*\*\p{{L}}|\p{{Lu}}\p{{Ll}}{{2}})"

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from sayable.items import MARKER_END, begin_item, keep_marker, lead_in, opening_word, rest_of_clause
 from sayable.kinds import Kind
 from sayable.language import UNSPACED, words_of
-from sayable.lexicon import ANSWER_OPENINGS, BEFORE_LISTS, LIST_CUES, MONTHS, VALUE_WORDS, VERBS
+from sayable.lexicon import ANSWER_OPENINGS, BEFORE_LISTS, BEFORE_ORDINALS, LIST_CUES, MONTHS, VALUE_WORDS, VERBS
 from sayable.outline import Style
 from sayable.rule import Match, rule
 from sayable.rules.stops import BULLETS, STOP_AT_LETTERS
@@ -104,7 +104,7 @@ def _no_list_open(scanner: "Scanner") -> bool:
 def late_second_marker(scanner: "Scanner", match: Match) -> bool:
     """In "You may 1. Call us. 2. Write.", only the second marker shows that there is a list."""
     opening = opening_word(scanner) or ""
-    if match["before"].lower() in VALUE_WORDS or opening in MONTHS:
+    if match["before"].lower() in VALUE_WORDS | BEFORE_ORDINALS or opening in MONTHS:
         return False
     rest_of_clause(scanner)  # all reading ahead comes before the outline changes
     scanner.outline.suspect(Style.NUMBER, 1, scanner.line.indent)

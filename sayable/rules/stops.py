@@ -18,6 +18,10 @@ _AFTER_SPACE = r" \-–—=>!:;(0-9"
 _ADDRESS = "[hH](?![^tT])|[wW](?![^wW])"
 # A sentence that opens in lower case may be a function call, and "a)" after a colon may open a list.
 _SENTENCE_START = r"(?<=[.!?:\n][ \t])[a-zA]"
+# The arguments of a call. "seat(s)" is passed by once its bracket closes.
+_ARGUMENTS = r"\((?<=\w\()(?!\w?\))"
 
-STOP = re.compile(rf"[{_ALWAYS}]|(?<![A-Za-z])(?:{_ADDRESS}|(?<=[ \t：。，；])[{_AFTER_SPACE}]|{_SENTENCE_START})")
+STOP = re.compile(
+    rf"[{_ALWAYS}]|{_ARGUMENTS}|(?<![A-Za-z])(?:{_ADDRESS}|(?<=[ \t：。，；])[{_AFTER_SPACE}]|{_SENTENCE_START})"
+)
 STOP_AT_LETTERS = re.compile(rf"{STOP.pattern}|(?<= )[b-zB-Z]")

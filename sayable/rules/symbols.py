@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from sayable.items import lead_in, opening_word
 from sayable.kinds import Kind
 from sayable.language import englishness, words_of
-from sayable.lexicon import MENU_WORDS, NEGATIONS
+from sayable.lexicon import BEFORE_ICONS, ICONS, MENU_WORDS, NEGATIONS
 from sayable.rule import Match, rule
 from sayable.rules.stops import ARROWS, EMOJI, EMOJI_PARTS, UNPRINTABLE
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from sayable.scanner import Scanner
 
 TICKS = "✓✔✅☑"
-CROSSES = "✗✘❌✖❎"
+CROSSES = "✗✘❌✖❎🚫⛔"
 
 _SIGNS = {"➕": "+", "➖": "−", "✖": "×", "➗": "÷", "🔟": "10", "‼": "!", "⁉": "?"}
 _RIGHT_ARROWS = "→⇒⟶⟹↦➡➔➜➝➞⮕"
@@ -59,10 +59,11 @@ def tick_as_answer(scanner: "Scanner", match: Match) -> bool:
     return True
 
 
-@rule(CROSSES, rf"[{CROSSES}]\ufe0f?+(?= )", line_start=True, when=lambda scanner: scanner.voice.started)
+@rule(CROSSES, rf"[{CROSSES}]\ufe0f?+(?= )", line_start=True)
 def cross_as_bullet(scanner: "Scanner", match: Match) -> bool:
     """Without its cross, "❌ Free returns" would promise them."""
-    if opening_word(scanner) in NEGATIONS:
+    decorates = not scanner.voice.started and match[0][0] != "🚫"  # as in "❌ Your payment failed"
+    if decorates or opening_word(scanner) in NEGATIONS:
         return False
     scanner.voice.may_pause("paragraph")
     scanner.drop(Kind.EMOJI)
@@ -73,6 +74,19 @@ def cross_as_bullet(scanner: "Scanner", match: Match) -> bool:
 def yes_or_no(mark: str, context: str) -> str:
     words = ("yes", "no") if englishness(context) >= 0 else ("+", "−")
     return words[mark in CROSSES]
+
+
+def _say_icon(scanner: "Scanner", match: Match) -> bool:
+    if scanner.line.at_start or englishness(scanner.voice.said) < 0:
+        return False
+    scanner.count(Kind.EMOJI)
+    scanner.say_apart(ICONS[match[0]])
+    return True
+
+
+# In "tap ⚙️" and "Status: 🟢" the picture stands for a word.
+icon_as_noun = rule("".join(ICONS), ".", when=lambda scanner: scanner.voice.last_word in BEFORE_ICONS)(_say_icon)
+icon_as_value = rule("🟢🟡🟠🔴👍👎", r"(?<=: ).(?= ?\r?[\n\f])")(_say_icon)
 
 
 @rule("★⭐", r"(?P<stars>[★⭐]\ufe0f?){1,10}+☆{0,9}+(?=[^★⭐☆\ufe0f])")

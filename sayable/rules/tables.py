@@ -28,6 +28,10 @@ class Table:
         self._rows = int(headings_said)
         self._column = 0
 
+    @property
+    def awaits_rows(self) -> bool:
+        return not (self._rows or self.in_row)
+
     def begin_line(self, scanner: "Scanner") -> None:
         """Words open a line that has had no bar."""
         if self.in_row:
@@ -44,6 +48,9 @@ class Table:
         self._name_cell(scanner)
 
     def next_cell(self, scanner: "Scanner") -> None:
+        if not self.in_row:
+            self.begin_row(scanner)
+            return
         scanner.voice.may_pause("cell")
         scanner.voice.cut()
         scanner.voice.space(" ")
@@ -74,9 +81,13 @@ class Table:
             scanner.voice.pause()
 
 
+def spoken_heading(scanner: "Scanner", cell: str) -> str:
+    return scanner.aside(cell.replace("\\|", " ").strip(" #")).rstrip(".,;:")
+
+
 def _headings(scanner: "Scanner", row: str) -> list[str]:
     cells = _CELL_BREAK.split(row.strip().removeprefix("|").removesuffix("|"))
-    return [scanner.aside(cell.replace("\\|", " ").strip(" #")).rstrip(".,;:") for cell in cells]
+    return [spoken_heading(scanner, cell) for cell in cells]
 
 
 def _headings_above(scanner: "Scanner") -> list[str]:
@@ -138,10 +149,8 @@ def row_without_header(scanner: "Scanner", match: Match) -> None:
 @rule("|", r"\|", when=lambda scanner: scanner.table)
 def bar_in_table(scanner: "Scanner", match: Match) -> None:
     scanner.line.marked_up = True
-    if scanner.table and scanner.table.in_row:
+    if scanner.table:
         scanner.table.next_cell(scanner)
-    elif scanner.table:
-        scanner.table.begin_row(scanner)
 
 
 @rule(" ", " +", when=_in_row)

@@ -8,6 +8,7 @@ from sayable.kinds import Kind
 from sayable.outline import Style
 from sayable.rule import Match, rule
 from sayable.rules.leaks import REASONING_TAGS, TOOL_TAGS
+from sayable.rules.tables import Table, spoken_heading
 from sayable.spans import Until
 
 if TYPE_CHECKING:
@@ -63,6 +64,22 @@ def comment(scanner: "Scanner", match: Match) -> None:
     scanner.drop(Kind.HTML, Until("-->" if match[0] == "<!--" else _REST_OF_TAG))
 
 
+def _before_rows(scanner: "Scanner") -> bool:
+    return scanner.html_table is not None and scanner.html_table.awaits_rows
+
+
+@rule(
+    "<",
+    r"(?i)<th(?: (?:(?!span=)[^<>\f])*+)?>(?P<heading>(?:[^<\f]|</?(?:b|i|em|strong)>)*+)</th>",
+    when=_before_rows,
+    reach=256,
+)
+def column_heading(scanner: "Scanner", match: Match) -> None:
+    scanner.drop(Kind.HTML)
+    if scanner.html_table:
+        scanner.html_table.headings.append(spoken_heading(scanner, match["heading"]))
+
+
 # Attributes need a "=", which tells a tag from "a<b and b>c".
 @rule("<", rf"(?i)<(?P<closing>/)?(?P<name>{_KNOWN})(?: ?/?>|(?P<attributes> +[\w:-]+ ?=))")
 def html_tag(scanner: "Scanner", match: Match) -> None:
@@ -70,6 +87,8 @@ def html_tag(scanner: "Scanner", match: Match) -> None:
     if name in _UNSPOKEN and opening:
         scanner.drop(_UNSPOKEN[name], Until(f"(?i:</{name}>)"))
         return
+    if name in ("table", "tr", "td", "th"):
+        _follow_table(scanner, name, opening, merged="span" in (match["attributes"] or ""))
     if name == "li" and opening:
         _list_item(scanner)
     elif name in ("td", "th") or (name == "br" and scanner.table):
@@ -90,6 +109,20 @@ def html_tag(scanner: "Scanner", match: Match) -> None:
     scanner.line.marked_up = True
     if match["attributes"]:
         scanner.span = Until(_REST_OF_TAG)
+
+
+def _follow_table(scanner: "Scanner", name: str, opening: bool, *, merged: bool) -> None:
+    table = scanner.html_table
+    # After a merged cell, counting cells no longer tells the column.
+    if table and (name == "table" or merged):
+        table.end_line(scanner, last=True)
+        scanner.html_table = None
+    elif table and name == "tr":
+        table.end_line(scanner, last=False)
+    elif table and opening:
+        table.next_cell(scanner)
+    if name == "table" and opening:
+        scanner.html_table = Table([], bordered=True)
 
 
 def _list_item(scanner: "Scanner") -> None:

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 
@@ -17,6 +18,15 @@ def test_a_file_and_a_pipe_give_the_same_speech(saved, tmp_path):
     (tmp_path / "reply.txt").write_bytes(saved)
     spoken = "You need: café, milk.".encode()
     assert sayable("speak", tmp_path / "reply.txt").stdout == sayable("speak", stdin=saved).stdout == spoken
+
+
+@pytest.mark.parametrize("line_end", [b"\r\n", b"\r"])
+def test_line_ends_change_nothing(line_end):
+    assert sayable("speak", stdin=b"Hi.\n\nBye.\n- a\n- b".replace(b"\n", line_end)).stdout == b"Hi.\n\nBye.\na, b."
+
+
+def test_the_version_is_shown():
+    assert sayable("--version").stdout.decode() == f"sayable {version('sayable')}\n"
 
 
 def test_speak_answers_before_its_input_ends():
@@ -42,5 +52,6 @@ def test_an_unreadable_file_is_named_with_no_traceback(command, content, cause, 
 
 
 def test_the_core_imports_nothing_heavy():
-    check = "import sys, sayable.cli; print({'torch', 'fastapi', 'pydantic', 'sayable_server'} & set(sys.modules))"
+    heavy = {"torch", "fastapi", "pydantic", "syllapy", "sayable_server"}
+    check = f"import sys, sayable.cli; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", check], text=True) == "set()\n"

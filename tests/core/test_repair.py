@@ -35,6 +35,22 @@ REPAIRS = [
     ("Our teams:\n1. Sales\n2. IT support", "Our teams: First, Sales. Second, IT support."),
     ("✓ - one\n- two", "✓ one, two."),
     ("Name: Sam\nDate: May 5\nTotal: $40", "Name: Sam.\nDate: May 5.\nTotal: $40"),
+    # Symbols that carry meaning
+    ("Use the ☰ menu, then tap ⚙️ and press ✕.", "Use the three-line menu, then tap gear and press X."),
+    ("Status: 🟢\nRating: 👍", "Status: green. Rating: thumbs up"),
+    ("🚫 Smoking\n🚫 Pets", "No: Smoking. No: Pets"),
+    ("Your number is ***-**-6789.", "Your number is 6789."),
+    ("Press ** to restart, or ## to end.", "Press star star to restart, or ## to end."),
+    ("It isn`t here, but it`s near.", "It isn't here, but it's near."),
+    ("*sighs* That is *not* good. *laughs softly* Sorry.", "That is not good. Sorry."),
+    # Calls whose name has already gone out
+    ('I will call get_weather(city="Paris") for you.', "I will call get_weather for you."),
+    ('One moment. BookTable(people=4, note=":)")', "One moment. BookTable"),
+    ('Use `df.sort_values(by="age")` here.', 'Use df.sort_values (by="age") here.'),
+    # HTML tables
+    ("<table>\n<tr><th>Plan</th><th class='p'><b>Price</b></th></tr>\n<tr>\n<td>Solo</td>\n<td>$8</td></tr>\n<tr><td>Duo</td><td>$9</td></tr></table>Pick one.", "Plan: Solo, Price: $8. Duo, Price: $9. Pick one."),
+    ("<table><tr><th>Name</th><td>Sam</td></tr><tr><th>Age</th><td>30</td></tr></table>Done.", "Name: Sam. Age, 30. Done."),
+    ('<table><tr><th>Day</th><th colspan="2">Hours</th></tr><tr><td>Mon</td><td>9</td><td>5</td></tr></table>Done.', "Day. Hours. Mon, 9, 5. Done."),
     # Other languages get no English words
     ("1. Öffnen Sie die App\n2. Tippen Sie auf Start", "1, Öffnen Sie die App. 2, Tippen Sie auf Start."),
     ("1. Open de app\n2. Tik op start", "1, Open de app. 2, Tik op start."),
@@ -103,6 +119,11 @@ REPAIRS = [
 ]
 
 UNTOUCHED = [
+    "The place is rated $$-$$$, and the next one $$.",
+    "Dial ##002# to cancel, or **21*5551234# to forward.",
+    "+ 44 20 7946 0958 is the number.",
+    "Sie wohnen im 1. Stock. 2. Stock ist frei.",
+    "[Pause] Your seat(s) on iPhone(US) have log_2(x=8) and P(X=1).",
     "Dial *67 before the number, *123*1# for your balance, or *82.",
     "2 * 3 = 6, a*b, x**2, 2 ** 3 and (a+b)*(c+d). A 5* hotel got an A*. Open *.txt files.",
     "Call __init__ on _private_var in C:\\Users\\me\\_old or \\\\server\\share.",

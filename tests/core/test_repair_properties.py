@@ -27,6 +27,7 @@ PIECES = [
         "steps: ",
     ],
     *["<think>", "</think>", "<b>", "<li>", "<break/>", "<spell>", "<|im_start|>", "&amp;", "\\frac", "$$", "get_x(a="],
+    *["GetIt", "(id=", "<table>", "<tr>", "<th>", "</th>", "<td>", "⚙", "🟢", "🚫", "*sighs*", " to ", "1234"],
 ]
 noise = st.lists(st.sampled_from(PIECES), max_size=24).map("".join)
 
