@@ -164,7 +164,7 @@ def test_a_student_supplies_the_lists_for_bare_prompts(calls, capsys):
 
 
 def test_answers_keep_the_prompt_without_the_teachers_guidance(calls, monkeypatch):
-    monkeypatch.setenv("SAYABLE_TEACHER_API_KEY", "right")
+    monkeypatch.setenv("SAYABLE_TEACHER_API_KEY", "right\r")  # from a file that Windows saved
     (calls / "prompts.jsonl").write_text(json.dumps({"system": "You work at a bank.", "prompt": "I lost my card."}))
     with chat_server(lambda request: SPOKEN) as server:
         assert pairs("answer", server.url, "--guidance", "Be brief.", source="prompts.jsonl") == 0
@@ -246,3 +246,23 @@ def test_no_file_is_replaced_unasked(calls, capsys):
     assert "--force" in capsys.readouterr().err
     assert pairs("rewrite", "unused", "--force", source="out.jsonl") == 1
     assert (calls / "out.jsonl").read_text() == '"Mine"'
+
+
+@pytest.mark.parametrize(
+    ("flags", "key", "cause"),
+    [
+        (["--dropped", "dropped.csv"], "", "end the name of dropped.csv with .jsonl"),
+        (["--dropped", "calls.jsonl/dropped.jsonl"], "", "can't write calls.jsonl/dropped.jsonl"),
+        (["--teacher", "localhost:8000/v1"], "", "Start its URL with http://"),
+        (["--student", "{url}", "--teacher", "./no/such/model"], "", "can't find ./no/such/model"),
+        ([], "secret\nkey", "SAYABLE_TEACHER_API_KEY holds a line break"),
+    ],
+)
+def test_a_slip_is_reported_before_any_model_works(calls, capsys, monkeypatch, flags, key, cause):
+    monkeypatch.setenv("SAYABLE_TEACHER_API_KEY", key)
+    with chat_server(lambda request: SPOKEN) as server:
+        assert pairs("rewrite", server.url, *(flag.format(url=server.url) for flag in flags)) == 1
+    error = capsys.readouterr().err
+    assert cause in error
+    assert "secret" not in error
+    assert (server.requests, [file.name for file in calls.iterdir()]) == ([], ["calls.jsonl"])

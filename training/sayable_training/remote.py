@@ -15,25 +15,17 @@ from sayable_training.progress import Progress, say
 from sayable_training.responders import Answer, Prompts, Sampling
 
 CONCURRENCY = 16
-_TIMEOUT = openai.Timeout(600, connect=10)
 _RETRIES = 5
 
 
 class RemoteModel:
-    """With no `model`, the first one that the server lists.
-
-    The key comes only from the variable that `key_variable` names, so a key for one service never reaches another.
-    """
+    """With no `model`, the first one that the server lists."""
 
     def __init__(self, url: str, model: str | None, key_variable: str, concurrency: int = CONCURRENCY) -> None:
         self._url, self._key_variable, self._concurrency = api_root(url), key_variable, concurrency
-        self._client = openai.OpenAI(
-            base_url=self._url,
-            api_key=os.environ.get(key_variable) or "none",
-            timeout=_TIMEOUT,
-            max_retries=_RETRIES,
-            # Behind Sayable, repair would hide what the model itself wrote.
-            default_headers={"X-Sayable-Repair": "off"},
+        # Behind Sayable, repair would hide what the model itself wrote.
+        self._client = open_client(self._url, key_variable, seconds=600).with_options(
+            max_retries=_RETRIES, default_headers={"X-Sayable-Repair": "off"}
         )
         self._limit_field = "max_completion_tokens" if urlsplit(url).hostname == "api.openai.com" else "max_tokens"
         self._has_answered = self._skips_refusals = False
@@ -109,6 +101,14 @@ class RemoteModel:
         except (openai.OpenAIError, AttributeError, IndexError, TypeError, ValueError) as error:
             # The client doesn't check what it gets, so a web page or an empty list fails only when it is used.
             raise SayableError(f"{self._url} doesn't answer as OpenAI's chat API does. Check the URL.") from error
+
+
+def open_client(url: str, key_variable: str, seconds: float) -> openai.OpenAI:
+    """The key comes only from the variable that `key_variable` names, so one service's key never reaches another."""
+    key = os.environ.get(key_variable, "").strip() or "none"
+    if not (key.isascii() and key.isprintable()):  # the HTTP library would refuse it, and quote it in its error
+        raise SayableError(f"{key_variable} holds a line break or a character that no key has. Copy the key again.")
+    return openai.OpenAI(base_url=url, api_key=key, timeout=openai.Timeout(seconds, connect=10))
 
 
 def _cause(error: openai.APIStatusError) -> str:

@@ -1,5 +1,6 @@
 """Checks on the files that a command is to write, made before its work starts."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -21,4 +22,7 @@ def check_free(outputs: Iterable[Path | None], inputs: Iterable[Path], force: bo
             raise SayableError(f"{path} is a folder, or is named twice. Give each output a file of its own.")
         if path.exists() and not force:
             raise SayableError(f"{path} exists. Choose another name, or add --force.")
+        folder = next(parent for parent in path.resolve().parents if parent.exists())
+        if not (folder.is_dir() and os.access(folder, os.W_OK)):
+            raise SayableError(f"can't write {path}: {folder} isn't a folder that you may write in.")
         named.add(path.resolve())

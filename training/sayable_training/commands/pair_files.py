@@ -21,9 +21,10 @@ def add_kind(kinds: Any, name: str, run: Callable[[argparse.Namespace], None], s
     return kind
 
 
-def check_outputs(args: argparse.Namespace, *others: Path | None) -> None:
-    check_ending(args.out, JSON_LINES)
-    check_free((args.out, *others), (Path(source).expanduser() for source in args.sources), args.force)
+def check_outputs(args: argparse.Namespace, dropped: Path | None = None) -> None:
+    for path in (args.out, dropped):
+        check_ending(path, JSON_LINES)
+    check_free((args.out, dropped), (Path(source).expanduser() for source in args.sources), args.force)
 
 
 def _journal(out: Path) -> Path:

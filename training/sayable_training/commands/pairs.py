@@ -8,10 +8,10 @@ from pathlib import Path
 from sayable_training.commands import pairs_minimal, pairs_sample
 from sayable_training.commands.options import at_least
 from sayable_training.commands.pair_files import add_kind, check_outputs, finish, open_journal
-from sayable_training.data import Example, load_examples, stable_order, with_lists
+from sayable_training.data import Example, load_examples, stable_order
 from sayable_training.minimal import teacher as minimal
-from sayable_training.pairs import DEFAULT_TEACHER, Outcome, answering, open_teacher, rewriting
-from sayable_training.pairs.teacher import KEY_VARIABLE, TRIES
+from sayable_training.pairs import DEFAULT_TEACHER, Outcome, answering, rewriting
+from sayable_training.pairs.teacher import KEY_VARIABLE, TRIES, find_teacher
 from sayable_training.progress import say
 
 Maker = Callable[[argparse.Namespace, list[Example], Path], Outcome]
@@ -62,19 +62,23 @@ def _teach(make: Maker, args: argparse.Namespace) -> None:
 
 
 def _rewrite(args: argparse.Namespace, examples: list[Example], journal: Path) -> Outcome:
-    teacher = open_teacher(args.teacher)
     if args.student:
-        examples = answering.fill_replies(_sample(examples, args.limit), open_teacher(args.student), journal)
-    if listed := with_lists(examples):
-        say(f"{len(listed)} of {sum(bool(example.completion) for example in examples)} replies have a list.")
-    chosen = _sample(listed, args.limit) or examples  # with no list, `rewrite` explains what is missing
-    return rewriting.rewrite(chosen, teacher, journal, max_tokens=args.max_tokens, tries=args.tries)
+        teacher, student = find_teacher(args.teacher), find_teacher(args.student)
+        examples = answering.fill_replies(_sample(examples, args.limit), student, journal)
+        del student  # a local one would stay in memory beside the teacher
+        listed = rewriting.to_rewrite(examples)
+    else:
+        listed, teacher = rewriting.to_rewrite(examples), find_teacher(args.teacher)
+    say(f"{len(listed)} of {sum(bool(example.completion) for example in examples)} replies have a list.")
+    return rewriting.rewrite(
+        _sample(listed, args.limit), teacher, journal, max_tokens=args.max_tokens, tries=args.tries
+    )
 
 
 def _answer(args: argparse.Namespace, examples: list[Example], journal: Path) -> Outcome:
     return answering.answer(
         _sample(examples, args.limit),
-        open_teacher(args.teacher),
+        find_teacher(args.teacher),
         journal,
         guidance=args.guidance,
         max_tokens=args.max_tokens,

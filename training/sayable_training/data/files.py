@@ -47,6 +47,8 @@ def read_folder(folder: Path) -> Iterator[Iterator[Row]]:
 
 
 def read_file(path: Path) -> str:
+    if path.is_dir() or not path.exists():
+        raise SayableError(f"{path}: no such file.")
     if path.stat().st_size > MAX_FILE_BYTES:
         raise SayableError(f"{path} is larger than 1 GiB. Take a sample of it.")
     data = path.read_bytes()

@@ -9,7 +9,7 @@ from sayable.errors import SayableError
 from sayable_training.data import Example, Message
 from sayable_training.memo import Memo
 from sayable_training.pairs.sampling import REFERENCE, Pair
-from sayable_training.pairs.teacher import open_teacher
+from sayable_training.pairs.teacher import find_teacher, open_teacher
 from sayable_training.responders import Sampling, ask
 from sayable_training.rewards import Attempt, speech_reward
 
@@ -25,7 +25,7 @@ _VERDICT_SAMPLING = Sampling(temperature=0, max_tokens=16)
 
 def check_judge(judge: str) -> None:
     if judge != RULE:
-        open_teacher(judge)
+        find_teacher(judge)
 
 
 def labeller(judge: str) -> str:

@@ -42,6 +42,17 @@ def rewrite(
     examples: Sequence[Example], teacher: Responder, journal: Path, *, max_tokens: int = MAX_TOKENS, tries: int = TRIES
 ) -> Outcome:
     """Make a pair of each example whose reply has a list. The teacher sees that reply, and nothing the caller said."""
+    listed = to_rewrite(examples)
+    task = Task("Rewrites", _request, rewrite_fault, _pair)
+    # A reply with more words than the teacher has tokens could only come back cut off or gutted.
+    fitting = [example for example in listed if _words(example) <= max_tokens]
+    outcome = teach(task, fitting, teacher, journal, Sampling(temperature=0, max_tokens=max_tokens), tries)
+    outcome.dropped += [Dropped(example, "", "too long") for example in listed if _words(example) > max_tokens]
+    return outcome
+
+
+def to_rewrite(examples: Sequence[Example]) -> list[Example]:
+    """Those whose reply has a list. There must be some."""
     listed = with_lists(examples)
     if not listed:
         replies = sum(example.completion is not None for example in examples)
@@ -51,12 +62,7 @@ def rewrite(
             else "the data has prompts but no replies to rewrite. Name a model to write them with --student, "
             "or use `sayable pairs answer`."
         )
-    task = Task("Rewrites", _request, rewrite_fault, _pair)
-    # A reply with more words than the teacher has tokens could only come back cut off or gutted.
-    fitting = [example for example in listed if _words(example) <= max_tokens]
-    outcome = teach(task, fitting, teacher, journal, Sampling(temperature=0, max_tokens=max_tokens), tries)
-    outcome.dropped += [Dropped(example, "", "too long") for example in listed if _words(example) > max_tokens]
-    return outcome
+    return listed
 
 
 def _words(example: Example) -> int:

@@ -17,7 +17,8 @@ from sayable.errors import SayableError
 from sayable_training.data import Example, Message, stable_order, with_system_prompt
 from sayable_training.memo import Memo
 from sayable_training.pairs.spoken import why_unspoken
-from sayable_training.pairs.teacher import open_teacher
+from sayable_training.pairs.teacher import find_teacher
+from sayable_training.progress import say
 from sayable_training.responders import Answer, Sampling, ask
 
 _ROLE = "You are a friendly, truthful assistant that people talk to out loud."
@@ -113,7 +114,7 @@ def sample_pairs(
         for example in itertools.islice(itertools.cycle(prompts), count or len(prompts))
     ]
     wanted = [(example, config) for example, match in plan for config in match]
-    sides = iter(_sides(wanted, Memo(journal), max_tokens, seed))
+    sides = iter(_sides(wanted, journal, max_tokens, seed))
     pairs: dict[object, Pair] = {}
     for example, _ in plan:
         a, b = next(sides), next(sides)
@@ -121,6 +122,8 @@ def sample_pairs(
             pairs.setdefault((repr(example.prompt), frozenset((a.text, b.text))), Pair(example, a, b))
     if not pairs:
         raise SayableError("no pair has two different, whole replies. Allow more tokens, or try another model.")
+    if len(pairs) < len(plan):
+        say(f"Left out {len(plan) - len(pairs)} of {len(plan)} pairs, for an empty side, equal sides or a twin.")
     return list(pairs.values())
 
 
@@ -129,13 +132,14 @@ def _once_each(examples: Sequence[Example]) -> list[Example]:
     return stable_order({repr(example.prompt): example for example in with_references_last}.values())
 
 
-def _sides(wanted: Sequence[tuple[Example, Configuration]], memo: Memo, max_tokens: int, seed: int) -> list[Side]:
+def _sides(wanted: Sequence[tuple[Example, Configuration]], journal: Path, max_tokens: int, seed: int) -> list[Side]:
     texts = [example.reference or "" for example, _ in wanted]
     batches: dict[str, dict[float, list[int]]] = defaultdict(lambda: defaultdict(list))
     for index, (_, config) in enumerate(wanted):
         if config != REFERENCE:
             batches[config.model][config.temperature].append(index)
-    responders = {model: open_teacher(model) for model in batches}  # so that a wrong URL fails before any work
+    responders = {model: find_teacher(model) for model in batches}
+    memo = Memo(journal)
     for model, by_temperature in batches.items():
         responder = responders.pop(model)  # one model is in memory at a time
         for temperature, indexes in sorted(by_temperature.items()):

@@ -1,5 +1,6 @@
 """Which prompts a person would say aloud. Nobody dictates a passage to summarise, or asks to hear a program."""
 
+import functools
 import re
 
 from sayable_training.data import Example
@@ -44,14 +45,17 @@ def why_unspoken(example: Example) -> str | None:
     """Why nobody would say this prompt, or None if somebody would."""
     if reason := _CATEGORIES.get(re.sub(r"[\s_-]+", " ", example.category or "")):
         return reason
-    for turn in (message["content"].strip() for message in example.prompt if message["role"] == "user"):
-        words = turn.lower().split()
-        if len(words) > MOST_WORDS or _has_attachment(turn):
-            return CODE if "```" in turn else CONTEXT
-        text = " ".join(words)
-        if reason := next((reason for reason, sign in _SIGNS.items() if sign.search(text)), None):
-            return reason
-    return None
+    reasons = (_why_unsaid(message["content"]) for message in example.prompt if message["role"] == "user")
+    return next(filter(None, reasons), None)
+
+
+@functools.lru_cache(maxsize=4096)  # each turn recurs in the prompts of later turns
+def _why_unsaid(turn: str) -> str | None:
+    words = turn.lower().split()
+    if len(words) > MOST_WORDS or _has_attachment(turn.strip()):
+        return CODE if "```" in turn else CONTEXT
+    text = " ".join(words)
+    return next((reason for reason, sign in _SIGNS.items() if sign.search(text)), None)
 
 
 def _has_attachment(turn: str) -> bool:

@@ -1,23 +1,30 @@
 """The model that writes what an adapter should learn, and the loop that checks its work."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from sayable.errors import SayableError
 from sayable_training.data import Example, Message
 from sayable_training.memo import Memo
+from sayable_training.progress import Progress
 from sayable_training.responders import Answer, LocalBase, Responder, Sampling, ask
 
 DEFAULT_TEACHER = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 KEY_VARIABLE = "SAYABLE_TEACHER_API_KEY"
 TRIES = 2
 _RETRY_TEMPERATURE = 0.7
+_QUICK_TO_CHECK = 100
+_HOST_AND_PORT = re.compile(r"[\w.-]+:\d+(/|#|$)")
 
 
 def open_teacher(teacher: str = DEFAULT_TEACHER) -> Responder:
     """A model's ID or folder, or a server as `URL` or `URL#MODEL`. A server has to answer now; nothing loads yet."""
+    if _HOST_AND_PORT.match(teacher):
+        raise SayableError(f"{teacher} looks like a server. Start its URL with http:// or https://.")
     if "://" not in teacher:
         return LocalBase(teacher)
     from sayable_training.remote import RemoteModel  # OpenAI's client is slow to import
@@ -25,6 +32,13 @@ def open_teacher(teacher: str = DEFAULT_TEACHER) -> Responder:
     url, _, name = teacher.partition("#")
     model = RemoteModel(url, name or None, KEY_VARIABLE)
     model.check()
+    return model
+
+
+def find_teacher(teacher: str) -> Responder:
+    """For a model that is sure to be asked: a wrong name fails now, and not after the others' hours of work."""
+    model = open_teacher(teacher)
+    _ = model.identity  # looks a local one up, without loading it
     return model
 
 
@@ -90,10 +104,12 @@ def teach(
         answers = ask(teacher, [request(index) for index in waiting], sampling, memo, label)
         taken.update(waiting)
         faults = {}
-        for index, answer in zip(waiting, answers, strict=True):
-            texts[index] = answer.text
-            if fault := task.fault(examples[index], answer):
-                faults[index] = fault
+        with Progress("Checking" if len(waiting) > _QUICK_TO_CHECK else None, len(waiting)) as progress:
+            for index, answer in zip(waiting, answers, strict=True):
+                texts[index] = answer.text
+                if fault := task.fault(examples[index], answer):
+                    faults[index] = fault
+                progress.advance()
         waiting = list(faults)
         sampling = replace(sampling, temperature=max(sampling.temperature, _RETRY_TEMPERATURE), seed=sampling.seed + 1)
     for index, example in enumerate(examples):

@@ -1,7 +1,6 @@
 """Text to speech: local Piper, or a server with OpenAI's speech API."""
 
 import hashlib
-import os
 import re
 import textwrap
 from pathlib import Path
@@ -90,14 +89,10 @@ def _download(name: str) -> list[Path]:
 
 class RemoteVoice:
     def __init__(self, url: str, model: str, voice: str) -> None:
-        import openai  # takes most of a second, which Piper's users don't need to pay
-
-        from sayable_training.remote import api_root
+        from sayable_training.remote import api_root, open_client  # OpenAI's client is slow to import
 
         self._url, self._model, self._voice = api_root(url.rstrip("/").removesuffix("/audio/speech")), model, voice
-        self._client = openai.OpenAI(
-            base_url=self._url, api_key=os.environ.get(KEY_VARIABLE) or "none", timeout=openai.Timeout(120, connect=10)
-        )
+        self._client = open_client(self._url, KEY_VARIABLE, seconds=120)
         self.name = f"{model} {voice}"
         self.identity = digest(self._url, model, voice)
 

@@ -18,6 +18,7 @@ from sayable_training.study.judgment import CRITERIA
 from sayable_training.study.trials import Answer, Refusal, Study
 
 _PAGE = Path(__file__).with_name("page")
+_THEME = Path(__file__).parent.with_name("theme.css")
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 _MAX_BODY_BYTES = 64 * 1024
 _HEADERS = {
@@ -79,7 +80,7 @@ def make_app(study: Study, key: str | None) -> web.Application:
     app.router.add_post("/api/trials", next_trial)
     app.router.add_get("/api/trials/{ticket}/clips/{number:[0-2]}", clip, allow_head=False)
     app.router.add_post("/api/trials/{ticket}", submit)
-    for file in _PAGE.iterdir():
+    for file in (*_PAGE.iterdir(), _THEME):
         if file.suffix in _TYPES:
             app.router.add_get("/" + file.name.removesuffix("index.html"), _sender(file))
     return app
