@@ -14,35 +14,17 @@ _SIGNS = {
     r"\infty": ("infinity", "∞"), r"\sum": ("the sum", "∑"), r"\prod": ("the product", "∏"),
     r"\int": ("the integral", "∫"), r"\lim": ("the limit", "lim"), r"\partial": ("partial", "∂"), r"\in": ("in", "∈"),
     r"\to": ("to", ","), r"\rightarrow": ("to", ","), r"\Rightarrow": ("so", ","), r"\implies": ("so", ","),
+    "→": ("to", ","), "⇒": ("so", ","), "•": ("times", "×"),
     r"\propto": ("is proportional to", "∝"), r"\equiv": ("is equivalent to", "≡"), r"\sim": ("about", "≈"),
     r"\ldots": ("and so on", "…"), r"\cdots": ("and so on", "…"), r"\dots": ("and so on", "…"),
     r"\circ": ("degrees", "°"), r"\degree": ("degrees", "°"), r"\%": ("percent", "%"), r"\sin": ("sine", "sin"),
     r"\cos": ("cosine", "cos"), r"\tan": ("tangent", "tan"), r"\log": ("log", "log"), r"\ln": ("natural log", "ln"),
     r"\cup": ("union", "∪"), r"\cap": ("intersection", "∩"), r"\mid": ("given", ","), "\\\\": (",", ","),
 }  # fmt: skip
-_GREEK = [
-    "alpha",
-    "beta",
-    "gamma",
-    "delta",
-    "epsilon",
-    "zeta",
-    "eta",
-    "theta",
-    "kappa",
-    "lambda",
-    "mu",
-    "nu",
-    "xi",
-    "pi",
-    "rho",
-    "sigma",
-    "tau",
-    "phi",
-    "chi",
-    "psi",
-    "omega",
-]
+_GREEK = (
+    "alpha", "beta", "gamma", "delta", "epsilon", "zeta", "eta", "theta", "kappa", "lambda", "mu", "nu", "xi", "pi",
+    "rho", "sigma", "tau", "phi", "chi", "psi", "omega",
+)  # fmt: skip
 for _name in _GREEK:
     _letter = unicodedata.lookup(f"GREEK SMALL LETTER {_name.replace('lambda', 'lamda')}")
     _SIGNS[f"\\{_name}"] = (_name, _letter)
@@ -51,17 +33,9 @@ for _name in _GREEK:
 _FRACTIONS = {r"\frac", r"\dfrac", r"\tfrac"}
 _TEXT = {r"\text", r"\textbf", r"\textit", r"\mathrm", r"\operatorname"}
 _SILENT = {
-    r"\left",
-    r"\right",
-    r"\quad",
-    r"\hline",
-    r"\qquad",
-    r"\displaystyle",
-    r"\boxed",
-    r"\mathbf",
-    r"\mathbb",
+    r"\left", r"\right", r"\quad", r"\hline", r"\qquad", r"\displaystyle", r"\boxed", r"\mathbf", r"\mathbb",
     r"\mathcal",
-}
+}  # fmt: skip
 _ENVIRONMENT = {r"\begin", r"\end"}
 COMMANDS = sorted(
     name[1:]

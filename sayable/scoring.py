@@ -15,6 +15,8 @@ WORDS_A_SECOND = 2.5
 
 # Chinese and Japanese have no spaces; two characters take about as long as a word.
 _WORD = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\W_][^\s{UNSPACED}—–/]*(?<![.,;:!?)\"'”’…])")
+# A long text is measured in blocks, so that its words are never all in memory.
+_BLOCK = re.compile(r".{1,65536}[^\s。，]{0,1024}", re.DOTALL)
 _CONTROL_MARK = re.compile(r"</?[a-z][\w:-]*(?: [\w:-]+=[^<>]{0,200}| )?/?>")
 _MARKER = re.compile(rf" (?:{'|'.join(DISCOURSE_MARKERS)})(?= )")
 
@@ -78,14 +80,23 @@ def _score(text: str, scanner: Scanner, measures: _Measures) -> Score:
 
 def _measure(prose: str) -> _Measures:
     prose = _CONTROL_MARK.sub(" ", prose)
-    words = _WORD.findall(prose.lower())
-    if not words:
-        return _Measures(0, 0, 0, None)
     splitter = SentenceSplitter()
-    sentences = len(list(filter(_WORD.search, splitter.feed(prose) + splitter.flush())))
-    markers = len(_MARKER.findall(f" {' '.join(words)} "))
-    english = (prose.isascii() and FOREIGN_WORDS.isdisjoint(words)) or englishness(prose[:400]) >= 0
-    return _Measures(len(words), sentences, markers, _reading_ease(words, sentences) if english else None)
+    words = syllables = sentences = markers = 0
+    plain_english = prose.isascii()
+    for block in _BLOCK.finditer(prose):
+        found = _WORD.findall(block[0].lower())
+        words += len(found)
+        syllables += sum(map(_syllables, found))
+        markers += len(_MARKER.findall(f" {' '.join(found)} "))
+        sentences += _with_words(splitter.feed(block[0]))
+        plain_english = plain_english and FOREIGN_WORDS.isdisjoint(found)
+    sentences += _with_words(splitter.flush())
+    english = words and (plain_english or englishness(prose[:400]) >= 0)
+    return _Measures(words, sentences, markers, _reading_ease(words, syllables, sentences) if english else None)
+
+
+def _with_words(sentences: list[str]) -> int:
+    return len(list(filter(_WORD.search, sentences)))
 
 
 def _is_json(text: str) -> bool:
@@ -98,9 +109,9 @@ def _is_json(text: str) -> bool:
     return True
 
 
-def _reading_ease(words: list[str], sentences: int) -> float:
+def _reading_ease(words: int, syllables: int, sentences: int) -> float:
     """Flesch's formula. About 60 to 70 is plain English, and higher is easier."""
-    return round(206.835 - 1.015 * len(words) / sentences - 84.6 * sum(map(_syllables, words)) / len(words), 2)
+    return round(206.835 - 1.015 * words / sentences - 84.6 * syllables / words, 2)
 
 
 @lru_cache(maxsize=32768)

@@ -38,7 +38,7 @@ def rules_for(opening: str, line_start: bool) -> tuple[tuple[Rule, "Match | None
         if rule.looks_behind:
             candidates.append((rule, None))
         elif match := rule.match(opening, partial=True):
-            candidates.append((rule, None if match.partial and len(opening) == OPENING else match))
+            candidates.append((rule, match if match.end() < OPENING else None))
     return tuple(candidates)
 
 

@@ -1,14 +1,17 @@
 """Where LaTeX starts and ends. A dollar sign is money unless the text after it says otherwise."""
 
+import re
 from typing import TYPE_CHECKING
 
 from sayable.kinds import Kind
 from sayable.latex import COMMANDS, spoken_formula
 from sayable.rule import CONSTRUCT, Match, rule
+from sayable.rules.stops import EMOJI, EMOJI_PARTS, UNPRINTABLE
 
 if TYPE_CHECKING:
     from sayable.scanner import Scanner
 
+_SOUNDLESS = f"[{EMOJI}{EMOJI_PARTS}{UNPRINTABLE}]"
 _GROUP = r"(?P<group>\{(?:[^{}\n\f]|(?&group))*+(?:\}|(?=\f)))"
 # Until it shows a command, a power or an equals sign, a formula has no word of three letters and no full stop.
 _TERM = r"(?:[\d +\-*/()<>,|'_]|[A-Za-z]{1,2}(?=[^A-Za-z]))"
@@ -17,7 +20,7 @@ _DOLLAR = r"(?<![A-Za-z0-9\\$])\$(?=\S)(?!\d+(?:,| [a-z]{2}))"
 
 def _say_formula(scanner: "Scanner", match: Match) -> None:
     scanner.count(Kind.LATEX)
-    words = spoken_formula(match["formula"], english=scanner.voice.english)
+    words = spoken_formula(re.sub(_SOUNDLESS, "", match["formula"]), english=scanner.voice.english)
     if not words:
         scanner.voice.cut()
     elif match[0] == match["formula"]:

@@ -13,15 +13,12 @@ BULLETS = "•‣⁃◦▪▫●■□◆◇▸►\uf0b7\uf0a7"
 UNPRINTABLE = "\x00-\x08\x0b\x0e-\x1f\x7f\ud800-\uf8ff\ufeff\ufffd"
 
 _ALWAYS = rf"\n\f*_`~#|<&$\\\[\]{{}}【◁\u200d\u2500-\u259f{EMOJI}{EMOJI_PARTS}{ARROWS}{BULLETS}{UNPRINTABLE}"
-_AFTER_SPACE = r" \-–—=>!:;(0-9"
-
+# A number or a bracket is passed by once what follows shows that it is no list marker.
+_AFTER_SPACE = r"(?<=[ \t：。，；])(?:[ \-–—=>!:;]|[0-9]++(?![^*_\\.)、])|\((?![A-Za-z]{2}))"
 _ADDRESS = "[hH](?![^tT])|[wW](?![^wW])"
 # A sentence that opens in lower case may be a function call, and "a)" after a colon may open a list.
 _SENTENCE_START = r"(?<=[.!?:\n][ \t])[a-zA]"
-# The arguments of a call. "seat(s)" is passed by once its bracket closes.
-_ARGUMENTS = r"\((?<=\w\()(?!\w?\))"
+_ARGUMENTS = r"\((?<=\w\()\w*+(?![^={])"
 
-STOP = re.compile(
-    rf"[{_ALWAYS}]|{_ARGUMENTS}|(?<![A-Za-z])(?:{_ADDRESS}|(?<=[ \t：。，；])[{_AFTER_SPACE}]|{_SENTENCE_START})"
-)
+STOP = re.compile(rf"[{_ALWAYS}]|{_ARGUMENTS}|(?<![A-Za-z])(?:{_ADDRESS}|{_AFTER_SPACE}|{_SENTENCE_START})")
 STOP_AT_LETTERS = re.compile(rf"{STOP.pattern}|(?<= )[b-zB-Z]")

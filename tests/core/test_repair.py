@@ -43,6 +43,7 @@ REPAIRS = [
     ("Press ** to restart, or ## to end.", "Press star star to restart, or ## to end."),
     ("It isn`t here, but it`s near.", "It isn't here, but it's near."),
     ("*sighs* That is *not* good. *laughs softly* Sorry.", "That is not good. Sorry."),
+    ("The rule is $$x → 2 • y 🎉\ud800$$ here.", "The rule is x to 2 times y here."),
     # Calls whose name has already gone out
     ('I will call get_weather(city="Paris") for you.', "I will call get_weather for you."),
     ('One moment. BookTable(people=4, note=":)")', "One moment. BookTable"),

@@ -77,6 +77,13 @@ def test_a_worked_example():
     assert result.reading_ease == pytest.approx(206.835 - 1.015 * 13 / 2 - 84.6 * 14 / 13, abs=0.01)
 
 
+def test_a_long_text_scores_as_its_parts_do():
+    part = "The cat sat on the mat. Then it had a very long nap. "
+    one, many = score(part), score(part * 3000)
+    assert (many.words, many.sentences, many.discourse_markers) == (3000 * one.words, 6000, 3000)
+    assert many.reading_ease == one.reading_ease
+
+
 def test_markers_are_the_models_own_whole_words():
     assert len(DISCOURSE_MARKERS) >= 20
     assert score("1. Open the lid\n2. Close it").discourse_markers == 0
