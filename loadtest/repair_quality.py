@@ -4,13 +4,13 @@ python -m loadtest.repair_quality REPLIES.jsonl [--show]
 """
 
 import argparse
-import json
 import re
 from pathlib import Path
 
 from markdown_it import MarkdownIt
 
 import sayable
+from loadtest.paced_engine import read_replies
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 PROSE = {"paragraph_open", "paragraph_close", "inline", "text", "softbreak", "hardbreak", "text_special"}
@@ -38,11 +38,11 @@ def markup(text: str) -> set[str]:
     return (kinds - PROSE) | set(DEBRIS.findall(text))
 
 
-def main(rows: list[dict[str, str]], show: bool) -> None:
-    ours = {number for number, row in enumerate(rows) if sayable.score(row["text"]).has_list}
-    theirs = {number for number, row in enumerate(rows) if has_list(row["text"])}
-    left = {number: kinds for number, row in enumerate(rows) if (kinds := markup(sayable.speak(row["text"])))}
-    before = sum(bool(markup(row["text"])) for row in rows)
+def main(rows: list[str], show: bool) -> None:
+    ours = {number for number, row in enumerate(rows) if sayable.score(row).has_list}
+    theirs = {number for number, row in enumerate(rows) if has_list(row)}
+    left = {number: kinds for number, row in enumerate(rows) if (kinds := markup(sayable.speak(row)))}
+    before = sum(bool(markup(row)) for row in rows)
     print(f"{len(rows)} replies; markdown-it-py finds a list in {len(theirs)}")
     print(f"Recall {len(ours & theirs) / len(theirs):.2%}, precision {len(ours & theirs) / len(ours):.2%}")
     print(f"Markup in {before / len(rows):.1%} before repair, and in {len(left) / len(rows):.2%} after")
@@ -57,5 +57,4 @@ if __name__ == "__main__":
     parser.add_argument("replies", type=Path, help="JSON Lines with a `text` field")
     parser.add_argument("--show", action="store_true", help="name the rows, counted from 0, where they disagree")
     args = parser.parse_args()
-    with args.replies.open(encoding="utf-8-sig") as lines:
-        main([json.loads(line) for line in lines if line.strip()], args.show)
+    main(read_replies(args.replies), args.show)

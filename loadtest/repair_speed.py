@@ -5,7 +5,6 @@ python -m loadtest.repair_speed REPLIES.jsonl     (needs `pip install livekit-ag
 
 import argparse
 import asyncio
-import json
 import statistics
 from collections.abc import AsyncIterable, AsyncIterator, Callable
 from functools import partial
@@ -15,9 +14,11 @@ from time import process_time
 from livekit.agents.voice.transcription.filters import filter_emoji, filter_markdown
 
 import sayable
+from loadtest.paced_engine import read_replies, tokens
 
 CHUNK = 4
 ROUNDS = 5
+TOKENS = 71
 Filter = Callable[[AsyncIterable[str]], AsyncIterable[str]]
 
 
@@ -67,6 +68,16 @@ async def held_back(apply: Filter, chunks: list[str]) -> list[int]:
     return samples
 
 
+def scored_cost(texts: list[str]) -> float:
+    """Microseconds a token for all that the server asks of the core: repair, and both scores."""
+    replies = [tokens(text)[:TOKENS] for text in texts]
+    started = process_time()
+    for reply in replies:
+        speaker = sayable.Speaker()
+        speaker.scores("".join(reply), "".join(map(speaker.feed, reply)) + speaker.flush())
+    return (process_time() - started) / sum(map(len, replies)) * 1e6
+
+
 async def main(texts: list[str]) -> None:
     replies = [chunks_of(text) for text in texts]
     count = sum(map(len, replies))
@@ -84,8 +95,16 @@ async def main(texts: list[str]) -> None:
         held = statistics.quantiles([n for chunks in spoken for n in await held_back(apply, chunks)], n=100)
         print(f"{name:10}{cost[name]:12.2f}{held[49]:10.0f}{held[98]:10.0f}")
     print(f"\nSayable runs at {cost['LiveKit'] / cost['Sayable']:.2f} times LiveKit's speed.")
+    print(f"Repair and both scores take {min(scored_cost(texts) for _ in range(ROUNDS)):.1f} µs a token.")
 
-    sample = "\n\n".join(text for text in texts[:200] if "```" not in text)[:100_000]
+    prose = "\n\n".join(text for text in texts if "```" not in text and "<" not in text)
+    huge = (prose * (10**7 // len(prose) + 1))[: 10**7]
+    for function in (sayable.speak, sayable.score):
+        started = process_time()
+        function(huge)
+        print(f"{function.__name__} on 10 MB of replies: {process_time() - started:.1f} s.")
+
+    sample = huge[:100_000]
     for name, text in {"replies": sample, "asterisks": "*" * 100_000, "nesting": "> - [" * 20_000}.items():
         time = partial(seconds, sayable.speak_stream)
         small, large = await time([chunks_of(text)]), await time([chunks_of(text * 10)])
@@ -95,5 +114,4 @@ async def main(texts: list[str]) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("replies", type=Path, help="JSON Lines with a `text` field")
-    with parser.parse_args().replies.open(encoding="utf-8-sig") as lines:
-        asyncio.run(main([json.loads(line)["text"] for line in lines if line.strip()]))
+    asyncio.run(main(read_replies(parser.parse_args().replies)))

@@ -38,6 +38,7 @@ class Scanner:
         self.span: Span | None = None
         self._rule_start = 0
         self._waiting = False  # a rule needs more text
+        self._awaited: tuple[re.Pattern[str], int] | None = None  # what it reads ahead for, and from how far on
 
         self.line: Line = Line()
 
@@ -83,9 +84,12 @@ class Scanner:
         ):
             return ""
         recent = self.text[-3:]
-        return (
-            recent if len(recent) == 3 and recent == (voice.said[-3:] + voice.gap)[-3:] and len(voice.gap) < 2 else ""
-        )
+        return recent if recent == (voice.said[-3:] + voice.gap)[-3:] and len(voice.gap) < 2 else ""
+
+    @property
+    def between_lines(self) -> bool:
+        """Whether all has been read, and the next text opens a line."""
+        return self.line.at_start and self.position == len(self.text) and not self.span
 
     @property
     def next_char(self) -> str:
@@ -135,6 +139,7 @@ class Scanner:
         if found := end.search(self.text, self.position, limit):
             return self.text[self.position : found.end()]
         if len(self.text) < limit and self.text[-1] != END:
+            self._awaited = end, self.position - self._rule_start
             raise Undecided
         return self.text[self.position : limit]
 
@@ -147,6 +152,12 @@ class Scanner:
             self.text = self.text[self.position - _LOOK_BEHIND :]
             self.position = _LOOK_BEHIND
         self.text += chunk
+        if self._awaited:
+            end, offset = self._awaited
+            in_reach = chunk != END and len(self.text) < self.position + AMBIGUOUS
+            if in_reach and not end.search(self.text, self.position + offset):
+                return
+            self._awaited = None
         while (start := self.position) < len(text := self.text):
             if self.span:
                 if not self.span.advance(self):

@@ -1,5 +1,6 @@
 """Repair: text in, speakable text out, as it arrives."""
 
+import re
 from collections.abc import AsyncIterable, AsyncIterator
 
 from sayable.narrator import BLANK, SENTENCE_ENDS
@@ -9,19 +10,22 @@ from sayable.scoring import Score, score_repair
 
 _LONGEST_SHORTCUT = 1024
 _find_stop = STOP.search
+_is_marker = re.compile(r"\s{0,8}(?:[-*#]{1,3}|\d\d?\.?)?(?: \*\*)?").fullmatch
 
 
 class Speaker:
     """Repairs one reply at a time. The result is the same however the reply is cut into chunks.
 
     Most chunks are a few letters of prose, in which the scanner would find no stop. Those take a shortcut straight
-    out, and the scanner catches up on them when the next stop comes.
+    out, and the scanner catches up on them when the next stop comes. A line's marker comes in several chunks and says
+    nothing by itself, so the scanner gets it along with the first word.
     """
 
-    __slots__ = ("_finished", "_given", "_given_before", "_prose", "_scanned", "_scanner")
+    __slots__ = ("_finished", "_given", "_given_before", "_marker", "_prose", "_scanned", "_scanner")
 
     def __init__(self) -> None:
         self._scanner = self._finished = Scanner()
+        self._marker = ""
         self._prose = ""  # a little context, then what took the shortcut; empty while the scanner is needed
         self._scanned = 0  # how much of it the scanner has read
         self._given = 0  # how much of it has gone out
@@ -41,6 +45,11 @@ class Speaker:
                     return text[given:-1]
             ready = self._scanner.feed(text[self._scanned :])[given - self._given_before :]
         else:
+            chunk = self._marker + chunk
+            if _is_marker(chunk) and self._scanner.between_lines:
+                self._marker = chunk
+                return ""
+            self._marker = ""
             ready = self._scanner.feed(chunk)
         self._prose = self._scanner.prose_so_far()
         if self._prose:
@@ -50,10 +59,11 @@ class Speaker:
 
     def flush(self) -> str:
         """End the reply, and return the text that was held. The next chunk starts a new reply."""
-        ready = self._scanner.read_all(self._prose[self._scanned :])
+        ready = self._scanner.read_all(self._marker + self._prose[self._scanned :])
         if self._prose:
             ready = ready[self._given - self._given_before :]
-        self._finished, self._scanner, self._prose = self._scanner, Scanner(), ""
+        self._finished, self._scanner = self._scanner, Scanner()
+        self._marker = self._prose = ""
         return ready
 
     def scores(self, raw: str, spoken: str) -> tuple[Score, Score]:

@@ -50,6 +50,15 @@ def test_a_sentence_end_never_waits(text):
     assert given_out(text) == speak(text)
 
 
+@pytest.mark.parametrize(
+    "chunks", [["1", ".", " **", "Pay", " now"], ["-", " **", "Pay", " now"], ["##", " Pay", " now"]]
+)
+def test_a_line_speaks_with_its_first_whole_word(chunks):
+    speaker = Speaker()
+    speaker.feed("You can do this:\n")
+    assert "".join(map(speaker.feed, chunks)).endswith("Pay now")
+
+
 def test_the_space_after_a_sentence_leaves_before_a_long_silence():
     assert given_out("Let me check. <think>" + FILLER) == "Let me check. "
 

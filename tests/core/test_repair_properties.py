@@ -75,33 +75,23 @@ def content(text):
 
 @settings(max_examples=1500)
 @given(st.one_of(noise, noise, documents, st.text()), st.lists(st.integers(0, 10_000), max_size=30))
-def test_chunking_changes_nothing(text, cuts):
-    assert fed(cut_at(text, cuts)) == fed(text) == speak(text)
-
-
-@settings(max_examples=300)
-@given(st.one_of(noise, documents), st.lists(st.integers(0, 10_000), max_size=30))
-def test_a_speaker_scores_its_reply_as_a_second_reading_would(text, cuts):
+def test_chunking_changes_neither_speech_nor_scores(text, cuts):
     speaker = Speaker()
-    speaker.feed("Steps:\n1. Open an **earlier** reply\n2. Close it")
+    speaker.feed("Steps:\n1. Open an **earlier** reply\n2.")
     speaker.flush()
     spoken = "".join(map(speaker.feed, cut_at(text, cuts))) + speaker.flush()
+    assert spoken == fed(text) == speak(text)
     assert speaker.scores(text, spoken) == (score(text), score(spoken))
 
 
 @settings(max_examples=400)
 @given(documents)
-def test_repair_is_complete_and_stable(text):
+def test_repair_is_complete_and_stable_and_keeps_words_in_order(text):
     spoken = speak(text)
     assert speak(spoken) == spoken
     assert not score(spoken).has_list
     assert not re.search(r"[*`|<>\[\]•🎉]|__|##|SECRET", spoken)
-
-
-@settings(max_examples=400)
-@given(documents)
-def test_words_and_numbers_survive_in_order(text):
-    assert content(speak(text)) == content(text.replace("__", " "))
+    assert content(spoken) == content(text.replace("__", " "))
 
 
 @given(documents, st.integers(0, 10_000))
