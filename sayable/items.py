@@ -20,6 +20,7 @@ _CLAUSE_END = re.compile(r"[.!?。\f]")
 _CUT_WORD = re.compile(r"(?<= )[a-z]{1,4}$")
 _SENTENCE_BREAK = re.compile(r"[.!?]\s+(?=\S)")
 _SHORT_PHRASE = re.compile(r" ?[^\s,:;.]+(?: [^\s,:;.]+){0,3}")
+_MENU = re.compile(r"(?i)\b(?:press|dial|reply with):|\b(?:choose|dial|enter|press|say|select|with) (?:a|the) number\b")
 _LONGEST_SERIES = 6
 
 
@@ -77,8 +78,10 @@ def begin_item(scanner: "Scanner", style: Style, number: int, opening: str = "",
     if style is Style.LETTER:
         voice.lead(f"{chr(ord('A') + number - 1)}, ")  # a caller may answer with the letter
     elif worded and (level.first_number > 1 or not _inside_numbered_item(scanner)):
-        # In a countdown the order doesn't give the number, and other languages get no English words.
-        level.keeps_numbers |= level.first_number > 1 or not english
+        # In a countdown the order doesn't give the number, a menu's numbers are keys to press, and other languages
+        # get no English words.
+        is_menu = level.items == 1 and _MENU.search(introduction) is not None
+        level.keeps_numbers |= level.first_number > 1 or level.skipped or is_menu or not english
         if level.keeps_numbers:
             place = number if number != 1 or level.first_number != 1 else level.items
             voice.transition(f"{place}, ")
@@ -111,7 +114,7 @@ def _pause_before(scanner: "Scanner", level: Level, before: Level | None, run_in
         return "." if level.titled else ":"
     if run_in:
         return ","
-    if level is not before or level.style is not Style.BULLET or scanner.item_start is None:
+    if level is not before or level.style is not Style.BULLET or level.has_boxes or scanner.item_start is None:
         return "."
     # Short bullets run as a series, with a full stop now and then so that speech can start.
     length = scanner.voice.length - scanner.item_start

@@ -27,7 +27,13 @@ class Level:
     suspected: bool = False
     wording: tuple[str, ...] = ()
     keeps_numbers: bool = False
+    has_boxes: bool = False
     announced: int = 0  # how many items its lead-in promised
+
+    @property
+    def skipped(self) -> bool:
+        """Whether the newest item jumps ahead, or is the 0 that ends a phone menu. A repeated number is a slip."""
+        return not self.first_number <= self.number < self.first_number + self.items
 
     def goes_on_to(self, number: int) -> bool:
         counts_down = self.first_number > 2 and self.number <= self.first_number

@@ -111,15 +111,21 @@ def fence_as_subject(scanner: "Scanner", match: Match) -> None:
     scanner.drop(Kind.CODE)
 
 
+# One word with a digit or a dot in it, or a few lines of words and numbers that each open with a capital or a digit.
+_ONE_WORD = r"(?=[^\n]*[\d.])\w[\w.@/+!-]{0,63}"
+_LINE = r"[A-Z0-9+$](?:[\p{L}0-9 .,:/#-]|(?<!\w)\(\d{1,5}\)){0,40}+"
+_FEW_LINES = rf"(?=[^`]*\d){_LINE}(?:\r?\n{_LINE}){{0,3}}"
+
+
 @rule(
     "`",
-    r"```(?:te?xt|plaintext)?\r?\n(?P<value>(?=[^\n]*\d)[A-Z0-9+$][A-Z0-9 .,:/()-]{0,40})\r?\n```(?=[^`])",
-    reach=64,
+    rf"```(?:te?xt|plaintext)?\r?\n(?P<value>{_ONE_WORD}|{_FEW_LINES})\r?\n```(?=[^`])",
+    reach=128,
 )
 def fenced_value(scanner: "Scanner", match: Match) -> None:
-    """Models put a booking reference or a one-time code in a block, so that it can be copied."""
+    """Models put a booking reference, a password or a postal address in a block, so that it can be copied."""
     scanner.drop(Kind.CODE)
-    scanner.rescan(match["value"])
+    scanner.rescan(", ".join(line.rstrip(" ,") for line in match["value"].splitlines()))
 
 
 # Three backticks around a few words on one line are inline code.

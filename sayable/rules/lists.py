@@ -54,6 +54,8 @@ def tight_bullet(scanner: "Scanner", match: Match) -> bool:
 def check_box(scanner: "Scanner", match: Match) -> None:
     if not scanner.line.has_marker:
         begin_item(scanner, Style.BULLET, 0)
+    for level in scanner.outline.levels[-1:]:
+        level.has_boxes = True  # after a comma, "Done" would seem to be said of the item before
     if match["tick"] != " " and scanner.voice.english:
         scanner.voice.lead("Done: ")
 

@@ -35,6 +35,13 @@ REPAIRS = [
     ("Our teams:\n1. Sales\n2. IT support", "Our teams: First, Sales. Second, IT support."),
     ("✓ - one\n- two", "✓ one, two."),
     ("Name: Sam\nDate: May 5\nTotal: $40", "Name: Sam.\nDate: May 5.\nTotal: $40"),
+    ("Choose the number that you want:\n1. Sales\n2. Support", "Choose the number that you want: 1, Sales. 2, Support."),
+    ("Here are our teams:\n1. Sales\n2. Support\n0. Operator", "Here are our teams: First, Sales. Second, Support. 0, Operator."),
+    ("- [ ] Pay rent\n- [x] Call them", "Pay rent. Done: Call them."),
+    # Values in a block
+    ("Your address is:\n```\n12 High Street\nLeeds LS1 4AB\n```\nIs that right?", "Your address is: 12 High Street, Leeds LS1 4AB.\nIs that right?"),
+    ("Use this password:\n```\nbluesky42\n```", "Use this password: bluesky42"),
+    ("Run this:\n```\npip install tool2\n```\nThen wait.", "Run this: Then wait."),
     # Symbols that carry meaning
     ("Use the ☰ menu, then tap ⚙️ and press ✕.", "Use the three-line menu, then tap gear and press X."),
     ("Status: 🟢\nRating: 👍", "Status: green. Rating: thumbs up"),
