@@ -44,6 +44,7 @@ voice | The clerk should have sent the notice~ | The notice should have been sen
 voice | The bank does not charge late fees~ | Late fees are not charged by the bank~
 voice | The agents didn't approve the refund~ | The refund wasn't approved by the agents~
 voice | We cannot cancel the order~ | The order cannot be canceled by us~
+voice | The seller cancelled your order~ | Your order was cancelled by the seller~
 voice | She won't call them~ | They won't be called by her~
 voice | They will contact me~ | I will be contacted by them~
 voice | I chose the cheaper plan~ | The cheaper plan was chosen by me~

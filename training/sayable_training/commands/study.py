@@ -79,6 +79,7 @@ def _serve(args: argparse.Namespace) -> None:
     modes = MODES if args.mode == "both" else (args.mode,)
     design = Design(modes, args.ratings, args.raters_per_pair, args.pairs_per_rater, args.check_every)
     out = args.out or args.pairs.with_suffix(".judgments.jsonl")
+    audio = Audio(_voice(args)) if "listen" in modes else None
 
     def announce(port: int) -> None:
         host = socket.gethostname() if args.host in ("", "0.0.0.0", "::") else args.host
@@ -87,7 +88,7 @@ def _serve(args: argparse.Namespace) -> None:
         say(f"{len(pairs)} pairs from {len(systems)} systems. Judgments go to {out}, which holds {len(journal.saved)}.")
         say(f"Raters open {url}{f' and give the key in {KEY_VARIABLE}' if key else ''}. Ctrl-C stops the study.")
 
-    async def serve(audio: Audio | None) -> None:
+    async def serve() -> None:
         try:
             if audio:
                 await audio.probe()
@@ -99,7 +100,7 @@ def _serve(args: argparse.Namespace) -> None:
                 audio.close()
 
     with open_journal(out) as journal:
-        asyncio.run(serve(Audio(_voice(args)) if "listen" in modes else None))
+        asyncio.run(serve())
     say(f"Stopped. For the results, run: sayable study report {out}")
 
 

@@ -116,7 +116,7 @@ def _passive_verbs(clause: Clause, middle: Sentence, person: Person) -> str:
     is_perfect, is_progressive = aspect(clause)
     if is_progressive and len(clause.auxiliaries) > 1:
         raise Skip("its passive would need been being")
-    participle = inflected(lemma_of(clause.verb), "VBN")
+    participle = _as_written(clause.verb, inflected(lemma_of(clause.verb), "VBN"))
     if not clause.auxiliaries:
         if clause.verb.lower_ == lemma_of(clause.verb) == inflected(lemma_of(clause.verb), "VBD"):
             raise Doubt("the verb is the same in both tenses")
@@ -137,7 +137,14 @@ def _active_verbs(clause: Clause, middle: Sentence, person: Person) -> str:
         return _spelled([*parts, inflected(lemma, {"being": "VBG", "been": "VBN"}.get(be.lower_, "VB"))])
     if "not" in words(middle):
         return _spelled([*_agreeing(clause, middle, person, "do"), lemma])
-    return _spelled([*(word.text for word in middle if word != be), finite(lemma, clause.tense or "present", person)])
+    verb = _as_written(clause.verb, finite(lemma, clause.tense or "present", person))
+    return _spelled([*(word.text for word in middle if word != be), verb])
+
+
+def _as_written(verb: Token, form: str) -> str:
+    """A regular past and its participle are one word, so "cancelled" mustn't come back as "canceled"."""
+    is_past = verb.tag_ in ("VBD", "VBN") and verb.lower_.endswith(("ed", "t"))
+    return verb.lower_ if is_past and form.endswith("ed") and form != lemma_of(verb) else form
 
 
 def _agreeing(clause: Clause, middle: Sentence, person: Person, lemma: str) -> list[str]:

@@ -23,7 +23,7 @@ def _own_rule(name: str) -> Rule:
     remedy = f"Use {', '.join(RULES)}, or module:RULE with the module on PYTHONPATH."
     try:
         rule = getattr(importlib.import_module(module), attribute) if attribute else None
-    except (ImportError, AttributeError, ValueError, TypeError) as error:
+    except (ImportError, AttributeError, ValueError, TypeError, SyntaxError) as error:
         raise SayableError(f"{name} is not a rule ({error}). {remedy}") from error
     if not isinstance(rule, Rule):
         raise SayableError(f"{name} is not a rule. {remedy}")
