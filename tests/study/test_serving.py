@@ -1,5 +1,6 @@
 import asyncio
 import os
+import sys
 from contextlib import AsyncExitStack
 
 import httpx
@@ -219,3 +220,10 @@ def test_a_kill_loses_no_saved_judgment_and_serving_loads_nothing_heavy(tmp_path
             assert trial["done"] == done
             http.post(f"api/trials/{trial['ticket']}", json=ANSWER).raise_for_status()
     assert len(read_judgments(tmp_path / "pairs.judgments.jsonl")) == 2
+
+
+def test_without_piper_the_remedy_is_named_and_no_file_is_left(tmp_path, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "piper", None)
+    assert main(["study", "serve", str(write_lines(tmp_path / "pairs.jsonl", [pair()]))]) == 1
+    assert "pip install '.[piper]'" in capsys.readouterr().err
+    assert [file.name for file in tmp_path.iterdir()] == ["pairs.jsonl"]

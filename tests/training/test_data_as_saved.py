@@ -154,6 +154,12 @@ def test_a_folder_gives_its_transcripts_and_not_its_notes(tmp_path):
     assert said(load_examples(tmp_path)) == [HOW, WHY]
 
 
+@pytest.mark.parametrize(("ending", "tail"), [("\n", ""), ("\r", "\r"), ("\r\n", '\r\n{"prompt": "Wh')])
+def test_an_edited_capture_keeps_every_whole_row(read, ending, tail):
+    rows = [json.dumps({"capture_format": 1, "prompt": prompt, "completion": reply}) for prompt, reply in (HOW, WHY)]
+    assert said(read(f"capture-{'1' * 16}-a.jsonl", ending.join(rows) + tail)) == [HOW, WHY]
+
+
 def test_odd_labels_are_read_and_written(read, tmp_path):
     examples = read("a.jsonl", jsonl({"call_id": "c\ud83d", "turn": "9" * 5000, **user("How?")}))
     write_examples(examples, tmp_path / "copy.jsonl")

@@ -12,7 +12,6 @@ from sayable_training.minimal.rules import RULES, politeness
 from sayable_training.pipeline.recipe import load_recipe
 from tests.support.chat_server import chat_server
 from tests.support.parsing import needs_parser
-from tests.support.tiny_model import make_tiny_model
 
 pytestmark = needs_parser
 
@@ -92,6 +91,13 @@ def test_a_copy_of_a_rule_is_a_rule_of_ones_own(tmp_path, monkeypatch):
     assert [(row["rule"], row["chosen"][0]["content"]) for row in read()] == [("kindly", f"Kindly s{COMMAND[1:]}")]
 
 
+def test_a_slip_in_ones_own_rule_is_named(tmp_path, monkeypatch, capsys):
+    Path("slip.py").write_text("def (:")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert pairs([{"prompt": "How?", "completion": COMMAND}], "--rules", "slip:RULE") == 1
+    assert "slip.py, line 1" in capsys.readouterr().err
+
+
 def test_mistakes_name_their_remedy(monkeypatch, capsys):
     rows = [{"prompt": "How?", "completion": "Yes."}]
     assert [pairs(rows, "--rules", "mood"), pairs(rows)] == [1, 1]
@@ -128,11 +134,6 @@ def test_weights_set_each_rules_share_of_the_pairs():
 def test_a_wrong_recipe_stops_before_any_work(changes, cause, capsys):
     assert main(["train", "minimal-pairs", "--out", "out", *(f"--set={change}" for change in changes)]) == 1
     assert cause in capsys.readouterr().err
-
-
-@pytest.fixture(scope="module")
-def model(tmp_path_factory):
-    return make_tiny_model(tmp_path_factory.mktemp("model"))
 
 
 def train(model, out, *changes):

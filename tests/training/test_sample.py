@@ -15,7 +15,6 @@ from sayable_training.pairs.sampling import GUIDANCE, REFERENCE, Configuration, 
 from sayable_training.pairs.spoken import CODE, CONTEXT, CREATIVE, why_unspoken
 from tests.support.chat_server import chat_server, dead_url
 from tests.support.preference_runs import train
-from tests.support.tiny_model import make_tiny_model
 
 ROWS = [{"prompt": f"What is fact {number}?", "reference": f"Fact {number}."} for number in range(78)]
 ONE, OTHER = Configuration("m", "none", 0.7), Configuration("m", "full", 0.7)
@@ -176,13 +175,15 @@ def test_the_rule_picks_the_spoken_side_drops_ties_and_gives_the_reference_no_he
     assert [(pair.chosen, pair.rejected, pair.margin, pair.labelled_by) for pair in labelled] == [expected] * 2
 
 
-@pytest.mark.parametrize("verdict", ["{}", "**{}**.", "Reply {} is better.", "A caller would like {}."])
-def test_a_model_judges_in_both_orders(sample, tmp_path, verdict):
+def test_a_model_judges_in_both_orders(sample, tmp_path):
+    wordings = ["{}", "**{}**.", "Reply {} is better.", "A caller would like {}."]
+    verdicts = {letter: itertools.cycle([wording.format(letter) for wording in wordings]) for letter in "AB"}
+
     def prefer_reference(request):
         question = request["messages"][-1]["content"]
         if request["model"] == "small" and request["temperature"]:
             return tell_configuration(request)
-        return verdict.format("B" if "Reply B:\nFact" in question else "A")
+        return next(verdicts["B" if "Reply B:\nFact" in question else "A"])
 
     with chat_server(prefer_reference, models=("small", "judge")) as server:
         sample("--model", server.url, "--judge", f"{server.url}#judge")
@@ -191,12 +192,12 @@ def test_a_model_judges_in_both_orders(sample, tmp_path, verdict):
     assert {(pair.chosen[:4], pair.labelled_by) for pair in pairs} == {("Fact", "a model (judge)")}
 
 
-def test_the_stage_feeds_a_reward_model_and_the_card_names_the_judge(tmp_path):
+def test_the_stage_feeds_a_reward_model_and_the_card_names_the_judge(model, tmp_path):
     def prefer_first_in_the_alphabet(request):
         _, first, second, *_ = [*request["messages"][-1]["content"].split("\n\nReply "), "", ""]
         return "A" if first[3:] < second[3:] else "B"
 
-    model, out = make_tiny_model(tmp_path / "model"), tmp_path / "out"
+    out = tmp_path / "out"
     with chat_server(prefer_first_in_the_alphabet) as server:
         stage = f"sample={{pairs: 20, max_tokens: 6, judge: '{server.url}#small'}}"
         assert train(model, out, [*ROWS, {"prompt": "Write a poem"}], stage, "ppo.reward=reward-model") == 0

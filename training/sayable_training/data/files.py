@@ -57,18 +57,28 @@ def read_file(path: Path) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise SayableError(f"{path}, line {line}: not UTF-8 text. Save the file as UTF-8.") from None
-    # Files that were joined still have their byte-order marks.
-    return _without_fence(text.replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", ""))
+    return _without_fence(_tidy(text))
+
+
+def _tidy(text: str) -> str:
+    """With one kind of line end, and without the byte-order marks of files that were joined."""
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "")
 
 
 def _capture_rows(path: Path) -> Iterator[Row]:
     """A server may be writing the last row, or may have deleted the file since its folder was listed."""
-    with suppress(FileNotFoundError):
+    try:
         data = path.read_bytes()
-        for row in json_rows(data[: data.rfind(b"\n") + 1].decode("utf-8-sig", errors="replace"), str(path)):
-            if isinstance(row.value, dict) and row.value.get("capture_format", _CAPTURE_FORMAT) != _CAPTURE_FORMAT:
-                raise SayableError(f"{row.place}: a later release of Sayable captured this. Upgrade to read it.")
-            yield row
+    except FileNotFoundError:
+        return
+    whole, _, last = _tidy(data.decode(json.detect_encoding(data), errors="replace")).rpartition("\n")
+    with suppress(ValueError, RecursionError):
+        json.loads(last)
+        whole += f"\n{last}" if whole else last  # an editor left off the last line break
+    for row in json_rows(whole, str(path)):
+        if isinstance(row.value, dict) and row.value.get("capture_format", _CAPTURE_FORMAT) != _CAPTURE_FORMAT:
+            raise SayableError(f"{row.place}: a later release of Sayable captured this. Upgrade to read it.")
+        yield row
 
 
 def _without_fence(text: str) -> str:

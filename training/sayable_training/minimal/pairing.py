@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from sayable.language import englishness
-from sayable.scanner import Scanner
+from sayable.scanner import own_words
 from sayable.sentences import SentenceSplitter
 from sayable_training.minimal.english.clause import main_clause
 from sayable_training.minimal.english.reading import parse
@@ -33,8 +33,8 @@ Result = Pair | Skip
 
 def split_sentences(text: str) -> list[str]:
     """The sentences of a reply as it would be spoken, so that markup reaches no pair."""
-    scanner, splitter = Scanner(transitions=False), SentenceSplitter()
-    sentences = splitter.feed(scanner.feed(text) + scanner.finish()) + splitter.flush()
+    splitter = SentenceSplitter()
+    sentences = splitter.feed(own_words(text)) + splitter.flush()
     return [" ".join(line.split()) for sentence in sentences for line in sentence.splitlines() if line.strip()]
 
 
