@@ -30,6 +30,16 @@ def test_each_range_keeps_a_fixed_number_of_readings_that_cover_it():
         assert span - span // POINTS <= now.at - readings[0].at <= span
 
 
+def test_a_removed_versions_traffic_stays_for_a_day():
+    history = History(Mock(collect=list))
+    start = history.read().at
+    history.keep(reading(start + 10, 7, 0))
+    assert traffic(history.readings(300, history.read()))["total"]["replies"] == 7
+    for hour in range(1, 34):
+        history.keep(history.read()._replace(at=start + 3600 * hour))
+    assert history.read().versions == {}
+
+
 def test_a_step_with_no_traffic_is_a_gap_and_the_total_weighs_steps_by_their_replies():
     figures = traffic([reading(0, 5, 5), reading(10, 15, 13), reading(20, 15, 13), reading(30, 45, 15)])
     (version,) = figures["versions"]

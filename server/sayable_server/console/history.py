@@ -46,10 +46,16 @@ class Reading(NamedTuple):
 class History:
     def __init__(self, metrics: Collector) -> None:
         self._metrics = metrics
-        self._latest = self.read()
+        self._latest = self._collect()
         self._readings = {span: deque([self._latest], maxlen=POINTS) for span in SPANS}
 
     def read(self) -> Reading:
+        """A removed version leaves the metrics, but its last counts stay while any range has its traffic."""
+        now, oldest = self._collect(), self._readings[SPANS[-1]][0].versions
+        recent = {version: counts for version, counts in self._latest.versions.items() if oldest.get(version) != counts}
+        return Reading(now.at, recent | now.versions)
+
+    def _collect(self) -> Reading:
         at = time.time()
         versions: dict[Version, Counts] = defaultdict(dict)
         for family in self._metrics.collect():
