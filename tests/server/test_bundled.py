@@ -41,7 +41,7 @@ def start(tmp_path, own_engine):
             yield gateway
         finally:
             running.cancel()
-            await engine.close()
+            engine.close()
 
     return start
 
