@@ -9,7 +9,11 @@ UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff"
 
 _WORD = re.compile(r"[^\W\d_]+(?:'[a-z]+)?")
 _ASCII_WORD = re.compile(r"[a-z]+(?:'[a-z]+)?")  # the same, and twice as fast
-_ENGLISH_ENDING = re.compile(r"[a-z]{3}(?:ed|ly|ness|ful|ght|ity|ous|n['’]t)\b")
+# Dutch and the Nordic languages have "-ing" too, but hardly after these letters.
+_ENGLISH_ENDING = re.compile(
+    r"[a-z]{3}(?:ed|ly|ness|ful|ght|ity|ous|ship|ogy|ory|ancy|ency|n['’]t)\b"
+    r"|[a-z](?:th|sh|[io]z|iv|[ao]y|ow|at|uc|nc)ing\b"
+)
 _LAST_UNSPACED = re.compile(f"[{UNSPACED}][^{UNSPACED}]{{0,12}}$")
 _LAST_DEVANAGARI = re.compile("[\u0900-\u09ff]$")
 _FULL_WIDTH = {".": "。", ",": "，", ":": "：", ";": "；"}

@@ -44,6 +44,8 @@ _SHARED_WORDS = _words("""
     take tap test tie to type update upload use wait warm was we
 """)
 ENGLISH_WORDS = (COMMON_WORDS - _SHARED_WORDS) | _words("""
+    average awareness behavior early energy environment growth healthy higher knowledge language law
+    overview requirements research safety skills specific summary weather
     amount back bread cheese chicken cost delivery eggs flour food friday health
     milk monday money night number payment phone rice saturday settings shipping size speed sugar sunday
     thursday tuesday value wednesday weight work

@@ -42,6 +42,8 @@ REPAIRS = [
     ("Your address is:\n```\n12 High Street\nLeeds LS1 4AB\n```\nIs that right?", "Your address is: 12 High Street, Leeds LS1 4AB.\nIs that right?"),
     ("Use this password:\n```\nbluesky42\n```", "Use this password: bluesky42"),
     ("Run this:\n```\npip install tool2\n```\nThen wait.", "Run this: Then wait."),
+    ("1. Clothing: Pack light, comfortable clothes.\n2. Boots: Sturdy ones.", "First, Clothing: Pack light, comfortable clothes. Second, Boots: Sturdy ones."),
+    ("1. Betaling controleren\n2. Levering plannen", "1, Betaling controleren. 2, Levering plannen."),
     # Symbols that carry meaning
     ("Use the ☰ menu, then tap ⚙️ and press ✕.", "Use the three-line menu, then tap gear and press X."),
     ("Status: 🟢\nRating: 👍", "Status: green. Rating: thumbs up"),
