@@ -50,7 +50,7 @@ def keep_marker(scanner: "Scanner", marker: str, style: Style, number: int) -> N
 def begin_item(scanner: "Scanner", style: Style, number: int, opening: str = "", *, run_in: bool = False) -> Level:
     """Open an item. `opening` is its first word, which a numbered item's transition depends on."""
     outline, voice = scanner.outline, scanner.voice
-    worded = scanner.transitions and style in (Style.NUMBER, Style.ROMAN) and not scanner.table
+    worded = style in (Style.NUMBER, Style.ROMAN) and not scanner.table
     # Reading ahead may have to wait for text, so it comes before any change of state.
     continues = worded and any(level.wording and level.goes_on_to(number) for level in outline.levels)
     english = continues or (worded and _is_english(scanner, opening))

@@ -26,8 +26,7 @@ _SLICE = 1024
 class Scanner:
     """The state of one reply. Rules read and change its public fields."""
 
-    def __init__(self, *, transitions: bool = True) -> None:
-        self.transitions = transitions
+    def __init__(self) -> None:
         self.voice: Narrator = Narrator()
         self.outline = Outline()
         self.found: dict[Kind, int] = {}

@@ -36,6 +36,8 @@ def load_parser() -> "Language":
     try:
         return spacy.load(_model_name(), exclude=["ner"])
     except OSError as error:
+        name = _model_name()
+        remedy = "Run" if name == _MODEL else "SAYABLE_SPACY_MODEL names it. Install it, or unset that and run"
         raise MissingParser(
-            f"spaCy's model {_model_name()} isn't installed. Run: python -m spacy download {_MODEL}"
+            f"spaCy's model {name} isn't installed. {remedy}: python -m spacy download {_MODEL}"
         ) from error
