@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Collection, Coroutine, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
+from time import monotonic
 
 from sayable_server.access import Access
 from sayable_server.adapters import bundled
@@ -142,7 +143,7 @@ class Gateway:
             ]
             for duty in duties:
                 group.create_task(repeat(duty))
-            group.create_task(repeat(lambda: self.catalog.sweep(), lambda: SWEEP_SECONDS))
+            group.create_task(repeat(self._sweep, lambda: SWEEP_SECONDS))
 
     async def _keep_checking(self, engine: Engine) -> None:
         async def check() -> None:
@@ -170,6 +171,10 @@ class Gateway:
             await bundled.offer(catalog, self.settings.keep_versions)
             self._offered_to = catalog if self.fleet.up else None
             self.started.set()
+
+    async def _sweep(self) -> None:
+        self.metrics.drop_removed_versions(monotonic())
+        await self.catalog.sweep()
 
     async def _reconcile(self, engine: Engine) -> None:
         await self.catalog.loaders[engine].reconcile()

@@ -23,6 +23,7 @@ from sayable_server.settings import SHARED_METRICS
 log = logging.getLogger(__name__)
 
 STAGES = ("raw", "spoken")
+LINGER_SECONDS = 120  # So that a removed version's last counts are scraped.
 
 # A listener notices a tenth of a second, so the steps are small from 50 ms to 2 s.
 _WAITS = (0.025, 0.05, 0.075, 0.1, 0.125, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.6, 0.7, 0.8, 1, 1.25, 1.5, 1.75, 2)
@@ -73,8 +74,11 @@ class Metrics:
         else:
             ProcessCollector(registry=self.exported)
         self.exported.register(_StateCollector(state))
-        counter, histogram, total = self._counter, self._histogram, self._total
+        counter, histogram, total = self.counter, self.histogram, self._total
+        self._state = state
+        self._by_version: list[Counter | Histogram] = []
         self._series: dict[tuple[str, str], _Series] = {}
+        self._missing_since: dict[tuple[str, str], float] = {}
 
         self.in_flight = self._level("requests_in_flight", "Chat requests being served.")
         on_replicas = self._level("replica_requests_in_flight", "Chat requests on a replica.", "replica")
@@ -120,12 +124,15 @@ class Metrics:
     def _total(self, name: str, meaning: str, *labels: str) -> Counter:
         return Counter(f"sayable_{name}", meaning, labels, registry=self.registry)
 
-    def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
-        return self._total(name, meaning, "model", "version", *labels)
+    def counter(self, name: str, meaning: str, *labels: str) -> Counter:
+        self._by_version.append(counter := self._total(name, meaning, "model", "version", *labels))
+        return counter
 
-    def _histogram(self, name: str, meaning: str, buckets: tuple[float, ...], *labels: str) -> Histogram:
+    def histogram(self, name: str, meaning: str, buckets: tuple[float, ...], *labels: str) -> Histogram:
         names = ("model", "version", *labels)
-        return Histogram(f"sayable_{name}", meaning, names, buckets=buckets, registry=self.registry)
+        histogram = Histogram(f"sayable_{name}", meaning, names, buckets=buckets, registry=self.registry)
+        self._by_version.append(histogram)
+        return histogram
 
     def series(self, route: Route) -> "_Series":
         """A route's series. They all start at zero, since `increase` misses the event that creates one."""
@@ -138,6 +145,18 @@ class Metrics:
         self.series(route)
         for change, by in product(get_args(Kind), get_args(Author)):
             self.changes.labels(route.model, change, by)
+
+    def drop_removed_versions(self, now: float) -> None:
+        """Or memory and each scrape would grow with every push. prometheus-client can't do this for several workers."""
+        adapters = self._state().adapters
+        stored = {(name, str(version.number)) for name in adapters for version in adapters[name].versions}
+        missing = [key for key in self._series if key[1].isdigit() and key not in stored]
+        self._missing_since = {key: self._missing_since.get(key, now) for key in missing}
+        for (model, version), since in self._missing_since.items():
+            if now - since >= LINGER_SECONDS and self.exported is self.registry:
+                del self._series[model, version]
+                for metric in self._by_version:
+                    metric.remove_by_labels({"model": model, "version": version})
 
     def record(self, exchange: Exchange) -> None:
         route, completion = exchange.route, exchange.completion

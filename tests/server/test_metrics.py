@@ -1,7 +1,10 @@
 import re
 import threading
+from unittest.mock import Mock
 
 import sayable
+from sayable_server.metrics import LINGER_SECONDS, Metrics, State
+from sayable_server.route import Route
 from tests.support.calls import ask, open_call, post, read_until, stream
 from tests.support.environments import ROOT
 from tests.support.fake_engine import DONE, MODEL, chunk, plain, says
@@ -61,3 +64,17 @@ def test_the_first_sentence_is_timed_later_than_the_first_text(gateway, engine, 
 def test_the_manual_and_the_server_name_the_same_metrics(gateway):
     served = re.findall(r"^# TYPE (sayable_\w+)", gateway.http.get("/metrics").text, re.MULTILINE)
     assert set(served) == set(re.findall(r"sayable_\w+", (ROOT / "docs/metrics.md").read_text()))
+
+
+def test_a_removed_versions_series_go_once_they_have_been_scraped():
+    stored = {"voice": Mock(versions=[Mock(number=2)], live=None, canary=None)}
+    metrics = Metrics([], lambda: State({}, stored))
+    for route in (Route("base"), Route("voice", "1", "digest"), Route("voice", "2", "digest")):
+        metrics.series(route)
+
+    def versions_at(now):
+        metrics.drop_removed_versions(now)
+        return {sample.labels.get("version") for family in metrics.exported.collect() for sample in family.samples}
+
+    assert versions_at(0) == versions_at(LINGER_SECONDS - 1) == {None, "base", "1", "2"}
+    assert versions_at(LINGER_SECONDS) == versions_at(9 * LINGER_SECONDS) == {None, "base", "2"}

@@ -8,22 +8,21 @@ import sys
 from asyncio.subprocess import DEVNULL, PIPE, Process
 from contextlib import suppress
 
-from prometheus_client import CollectorRegistry, Counter, Histogram
-
 from sayable.grammar import is_parser_installed
 from sayable_server.chat.exchange import Exchange
 from sayable_server.gateway import Gateway
+from sayable_server.metrics import Metrics
 
 log = logging.getLogger(__name__)
 
 QUEUE_LENGTH = 64
 MOST_CHARACTERS = 4000  # of a reply; that is over four minutes of speech
 RESTART_SECONDS = 60.0
-_LABELS = ("model", "version")
+_DEPTHS = (2, 3, 4, 5, 6, 8, 10, 15)
 
 
 def add_parsing(gateway: Gateway) -> None:
-    sampler = Sampler(gateway.settings.parse_share, gateway.metrics.registry)
+    sampler = Sampler(gateway.settings.parse_share, gateway.metrics)
     if gateway.settings.parse_share and is_parser_installed():
         gateway.observers.append(sampler.observe)
         gateway.jobs.append(sampler.run)
@@ -32,23 +31,17 @@ def add_parsing(gateway: Gateway) -> None:
 
 
 class Sampler:
-    def __init__(self, share: float, registry: CollectorRegistry) -> None:
+    def __init__(self, share: float, metrics: Metrics) -> None:
         self._share, self._seen = share, 0
         self._queue: asyncio.Queue[tuple[tuple[str, str], str]] = asyncio.Queue(QUEUE_LENGTH)
         self._process: Process | None = None
-
-        def counter(name: str, meaning: str) -> Counter:
-            return Counter(f"sayable_{name}", meaning, _LABELS, registry=registry)
-
-        self._sentences = counter("parsed_sentences", "Sentences in the replies that were parsed.")
-        self._passive = counter("passive_sentences", "Parsed sentences whose main clause is passive.")
-        self._dropped = counter("parses_dropped", "Sampled replies that the parser was too busy for, or failed on.")
-        self._depth = Histogram(
-            "sayable_dependency_depth",
-            "Arcs from a parsed sentence's root to its deepest word.",
-            _LABELS,
-            buckets=(2, 3, 4, 5, 6, 8, 10, 15),
-            registry=registry,
+        self._sentences = metrics.counter("parsed_sentences", "Sentences in the replies that were parsed.")
+        self._passive = metrics.counter("passive_sentences", "Parsed sentences whose main clause is passive.")
+        self._dropped = metrics.counter(
+            "parses_dropped", "Sampled replies that the parser was too busy for, or failed on."
+        )
+        self._depth = metrics.histogram(
+            "dependency_depth", "Arcs from a parsed sentence's root to its deepest word.", _DEPTHS
         )
 
     def observe(self, exchange: Exchange) -> None:
