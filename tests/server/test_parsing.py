@@ -16,7 +16,8 @@ def test_replies_are_parsed_apart_and_dropped_when_the_parser_is_stuck(own_engin
         stream(server, ask())
         (parser,) = eventually(server.children)
         # At its priority, a busy machine may keep it waiting for long.
-        assert eventually(lambda: server.metric("sayable_parsed_sentences_total", model=MODEL), 600) == 2
+        eventually(lambda: server.metric("sayable_parsed_sentences_total") or "parser" in server.log, 600)
+        assert server.metric("sayable_parsed_sentences_total", model=MODEL) == 2
         assert server.metric("sayable_passive_sentences_total", version="base") == 1
         assert server.metric("sayable_dependency_depth_sum") == 2 + 3
 

@@ -19,6 +19,7 @@ SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SAYABLE = (sys.executable, "-m", "sayable")
 # Threads that wait for each other crawl when anything else wants a core, as the tests' own callers do.
 ONE_THREAD = {"OMP_NUM_THREADS": "1"}
+NO_PARSING = {"SAYABLE_PARSE_SHARE": "0"}  # Or each server would spend seconds on loading spaCy.
 VLLM_ENVIRONMENT = ONE_THREAD | {
     "PATH": f"{VLLM / 'bin'}{os.pathsep}{os.environ['PATH']}",
     "VLLM_CPU_KVCACHE_SPACE": "1",
@@ -66,7 +67,7 @@ class Server:
         with self._log_file.open("w") as log:
             self.process = subprocess.Popen(
                 [*command, "serve", "--port", "0", "--data-dir", self.data_dir, *flags],
-                env=clean_environment() | (env or {}),
+                env=clean_environment() | NO_PARSING | (env or {}),
                 cwd=folder,
                 stdout=log,
                 stderr=log,
