@@ -25,6 +25,8 @@ from loadtest.paced_engine import MODEL, SAMPLES, read_replies
 from loadtest.processes import Running, paced_engine, sayable
 
 REPEATS = 100
+CALLERS = 32
+HELLO = {"model": MODEL, "messages": [{"role": "user", "content": "Hello."}]}
 VERSIONS = 50
 PUSH_MEGABYTES = 200
 TEXT_BYTES = 10**7
@@ -67,38 +69,46 @@ async def requests(engine: Running, gateway: Running) -> None:
             row(name, f"{through - direct:.1f} ms added to the engine's {direct:.1f} ms")
 
 
-async def metrics(gateway: Running, folder: Path) -> None:
+async def longest_gap(session: aiohttp.ClientSession, gateway: Running, during: Awaitable[object]) -> str:
+    """Between the tokens of any of several callers."""
+    job = asyncio.ensure_future(during)
+
+    async def talk(caller: int) -> float:
+        await asyncio.sleep(caller / 1000)
+        longest = 0.0
+        while not job.done():
+            heard = await call(session, gateway.url, HELLO, {"X-Sayable-Repair": "off"})
+            longest = max(longest, heard.first_text_seconds, *heard.gaps)
+        return longest
+
+    gaps = await asyncio.gather(*map(talk, range(CALLERS)))
+    await job
+    return f"longest gap {max(gaps) * 1000:.0f} ms"
+
+
+async def beside_calls(gateway: Running, folder: Path) -> None:
     async with open_session() as session:
 
         async def scrape(_: int) -> None:
             async with session.get(f"{gateway.url}/metrics", raise_for_status=True) as response:
                 await response.read()
 
-        row("`/metrics`, no adapter", f"{await median_ms(scrape, 10):.0f} ms")
-        for number in range(VERSIONS):
-            await asyncio.to_thread(push_noise, gateway, f"adapter-{number}", folder)
-            await ask(session, gateway.url, request() | {"model": f"adapter-{number}"}, True, number)
-        row(f"`/metrics`, {VERSIONS} versions", f"{await median_ms(scrape, 10):.0f} ms")
+        async def scrapes(name: str) -> None:
+            alone = await median_ms(scrape, 10)
+            row(name, f"{alone:.0f} ms; {await longest_gap(session, gateway, median_ms(scrape, 10))}")
 
+        row(f"{CALLERS} calls, with tokens 20 ms apart", await longest_gap(session, gateway, asyncio.sleep(3)))
+        await scrapes("`/metrics`, no adapter")
 
-async def push_during_calls(gateway: Running, folder: Path) -> None:
-    fields = {"model": MODEL, "messages": [{"role": "user", "content": "Hello."}]}
-
-    async def longest_gap(session: aiohttp.ClientSession, during: Awaitable[None]) -> float:
-        job, longest = asyncio.ensure_future(during), 0.0
-        while not job.done():
-            heard = await call(session, gateway.url, fields, {"X-Sayable-Repair": "off"})
-            longest = max(longest, heard.first_text_seconds, *heard.gaps)
-        await job
-        return longest * 1000
-
-    write_noise(folder, PUSH_MEGABYTES)
-    async with open_session() as session:
-        idle = await longest_gap(session, asyncio.sleep(3))
+        write_noise(folder, PUSH_MEGABYTES)
         started_at = perf_counter()
-        busy = await longest_gap(session, asyncio.to_thread(gateway.push, "large", folder, "--force"))
-    result = f"{perf_counter() - started_at:.1f} s; longest gap in a call {busy:.0f} ms, against {idle:.0f} ms idle"
-    row(f"Push of {PUSH_MEGABYTES} MB", f"{result}; gateway at {gateway.megabytes():.0f} MB")
+        gap = await longest_gap(session, gateway, asyncio.to_thread(gateway.push, "large", folder, "--force"))
+        seconds = perf_counter() - started_at
+        row(f"Push of {PUSH_MEGABYTES} MB", f"{seconds:.1f} s; {gap}; gateway at {gateway.megabytes():.0f} MB")
+
+        for number in range(1, VERSIONS):
+            await asyncio.to_thread(push_noise, gateway, f"adapter-{number}", folder)
+        await scrapes(f"`/metrics`, {VERSIONS} versions")
 
 
 def commands(replies: list[str]) -> None:
@@ -131,9 +141,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         with paced_engine(args.replies, "--gap-ms=0") as engine, sayable("--upstream", engine.url) as gateway:
             uvloop.run(requests(engine, gateway))
-            uvloop.run(metrics(gateway, Path(folder)))
         with paced_engine(None, "--tokens=20") as engine, sayable("--upstream", engine.url) as gateway:
-            uvloop.run(push_during_calls(gateway, Path(folder)))
+            uvloop.run(beside_calls(gateway, Path(folder)))
     commands(read_replies(args.replies))
 
 

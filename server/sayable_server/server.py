@@ -6,6 +6,7 @@ import logging
 import resource
 import signal
 import socket
+import sys
 from collections.abc import Coroutine
 from contextlib import suppress
 from functools import partial
@@ -52,6 +53,8 @@ def serve(settings: Settings) -> None:
 def _prepare_process(settings: Settings) -> None:
     logs.configure(settings.log_format, settings.log_level)
     sayable.compile_rules()  # Or the first callers would wait for it.
+    # While a thread works, as on /metrics, each token waits this long for its turn. The default is 5 ms.
+    sys.setswitchinterval(0.0001)
     # Each call takes two sockets, and many systems start a process with room for 1,024.
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
@@ -128,8 +131,15 @@ def _gateway(settings: Settings, launch: Launch | None, places: Places) -> Gatew
     return Gateway(settings, access, engines, places)
 
 
+class _Server(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        if running := len(self.server_state.tasks):
+            log.info("Stopping once %s running requests have ended, or in %s s.", running, DRAIN_SECONDS)
+        await super().shutdown(sockets)
+
+
 def _server(gateway: Gateway) -> uvicorn.Server:
-    return uvicorn.Server(
+    return _Server(
         uvicorn.Config(
             create_app(gateway),
             http=LineProtocol,
