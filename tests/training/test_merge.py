@@ -19,6 +19,7 @@ def test_a_merged_model_computes_what_the_adapter_did_and_is_never_overwritten(t
     assert torch.allclose(merged(tokens).logits, adapted(tokens).logits, atol=1e-3)
     assert not torch.allclose(merged(tokens).logits, plain, atol=0.1)
     assert transformers.AutoTokenizer.from_pretrained(tmp_path / "new/merged").chat_template
+    assert len({path.stat().st_mode for path in (tmp_path / "new/merged").iterdir()}) == 1
     assert [path.name for path in (tmp_path / "new").iterdir()] == ["merged"]
 
     assert main(command) == 1

@@ -18,7 +18,9 @@ import yaml
 from safetensors.torch import load_file
 
 from sayable.cli import main
+from sayable.errors import SayableError
 from sayable_training.generation import LocalModel
+from sayable_training.pipeline import processes
 from sayable_training.pipeline.session import Session
 from tests.support.preference_runs import VOWELS, curve, vowel_pairs
 
@@ -236,6 +238,16 @@ def test_two_processes_train_what_one_does(command, tmp_path, monkeypatch, capfd
     for label in ("reward", "grad_norm", "value_loss"):
         assert curve(two, label)[0] == pytest.approx(curve(one, label)[0], rel=0.05, abs=0.01)
     assert (weights(one / "stages/reward-model") - weights(two / "stages/reward-model")).float().abs().mean() < 1e-3
+
+
+def test_a_process_that_loses_the_others_says_so(monkeypatch):
+    def closed(_):
+        raise RuntimeError("Connection closed by peer")
+
+    monkeypatch.setattr(processes, "count", lambda: 2)
+    monkeypatch.setattr("accelerate.PartialState.wait_for_everyone", closed)
+    with pytest.raises(SayableError, match="lost touch with the others"):
+        processes.wait_for_all()
 
 
 def test_a_process_that_fails_is_reported_with_no_traceback(command, tmp_path, monkeypatch, capfd):

@@ -1,5 +1,6 @@
 """Folds an adapter into its base model's weights."""
 
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -23,4 +24,6 @@ def merge(base: str, adapter: Path, out: Path) -> None:
         whole = Path(scratch, "model")
         merged.save_pretrained(whole)
         tokenizer.save_pretrained(whole)
+        for weights in whole.glob("*.safetensors"):  # they are made private, and an engine may run as another user
+            shutil.copymode(whole / "config.json", weights)
         whole.rename(out)

@@ -25,7 +25,11 @@ def wait_for_all() -> None:
         import torch
         from accelerate import PartialState
 
-        PartialState(cpu=not torch.cuda.is_available(), timeout=_PATIENCE).wait_for_everyone()
+        state = PartialState(cpu=not torch.cuda.is_available(), timeout=_PATIENCE)
+        try:
+            state.wait_for_everyone()
+        except RuntimeError as error:
+            raise SayableError(f"process {state.process_index} lost touch with the others: {error}") from error
 
 
 def use_one_gpu() -> None:
@@ -56,4 +60,4 @@ def launch(processes: int, arguments: Sequence[str]) -> None:
     except ChildFailedError as error:
         rank, failure = error.get_first_failure()
         ending = f"was ended by {failure.signal_name()}" if failure.exitcode < 0 else "failed, for the reason above"
-        raise SayableError(f"process {rank} {ending}. The work so far is kept.") from error
+        raise SayableError(f"process {rank} {ending}. Once that is put right, the same command goes on.") from error

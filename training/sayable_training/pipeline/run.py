@@ -12,6 +12,7 @@ from sayable_training.adapter_folder import check_adapter, content_hashes
 from sayable_training.data import load_examples, split
 from sayable_training.data.example import digest
 from sayable_training.evaluation import Report, Settings, evaluate, print_report
+from sayable_training.evaluation.files import HTML_NAME
 from sayable_training.evaluation.prompts import choose_prompts
 from sayable_training.pairs import open_teacher
 from sayable_training.pipeline import processes
@@ -123,10 +124,10 @@ def _finish(job: Job, folders: dict[str, Path], workspace: Workspace) -> None:
         print_report(report)
     seconds = sum(record.seconds for record in records.values())
     say(f"\nThe stages took {clock(seconds)}. The adapter and its card are in {workspace.out}")
-    if report:
-        say(f"Read its replies in {workspace.out / 'report.html'}")
+    out = shlex.quote(str(workspace.out))
+    say(f"Read its replies in {workspace.out / HTML_NAME}" if report else f"To judge it: sayable eval {out}")
     if not report or report.verdicts["adapter"].push:
-        say(f"To serve it: sayable adapters push NAME {shlex.quote(str(workspace.out))}")
+        say(f"To serve it: sayable adapters push NAME {out}")
 
 
 def _finish_reward_model(job: Job, folders: dict[str, Path], workspace: Workspace) -> None:
