@@ -1,5 +1,7 @@
 import gc
 import os
+import signal
+from unittest import mock
 
 import pytest
 
@@ -13,12 +15,13 @@ def _quick_collections():
 
 
 @pytest.fixture(autouse=True)
-def _own_gpus():
-    """`sayable train` hides all GPUs but one, and the processes of later tests must see them."""
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    yield
-    os.environ.pop("CUDA_VISIBLE_DEVICES", None)
-    os.environ.update({} if visible is None else {"CUDA_VISIBLE_DEVICES": visible})
+def _own_process():
+    """`sayable train` hides all GPUs but one, and torch's launcher takes Ctrl-C over. Later tests need both back."""
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    with mock.patch.dict(os.environ):
+        yield
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
 
 
 @pytest.fixture(scope="session")

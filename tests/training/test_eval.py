@@ -106,8 +106,7 @@ def test_a_system_prompt_can_come_from_a_file(run, server, tmp_path, capsys, enc
     assert server.requests[-1]["messages"][0]["content"].startswith("Run the café.\nBe kind.\n\nSpeak. Speak.")
     (tmp_path / "blank.txt").touch()
     for name, message in (("agnet.txt", "no such file"), ("blank.txt", "is empty")):
-        with pytest.raises(SystemExit):
-            run("--system", name)
+        assert run("--system", name) == 1
         assert message in capsys.readouterr().err
 
 
@@ -123,7 +122,7 @@ def test_a_folder_of_data_stands_for_its_files(tmp_path, data, trained, asked):
 def test_a_report_is_not_replaced_unasked(run, capsys):
     flags = ("--out", "report", "--limit", "1")
     assert [run(*flags), run(*flags), run(*flags, "--force")] == [0, 1, 0]
-    assert "already holds a report" in capsys.readouterr().err
+    assert "add --force" in capsys.readouterr().err
 
 
 def test_with_no_parser_and_no_references_the_rest_still_comes(server, tmp_path, monkeypatch, capsys):
@@ -141,7 +140,7 @@ def test_with_no_parser_and_no_references_the_rest_still_comes(server, tmp_path,
     ("arguments", "cause"),
     [
         (["a/voice", "b/voice"], "two adapters are called voice"),
-        (["--out", f"{__file__}/report"], "is not a folder that you can write to"),
+        (["--out", f"{__file__}/report"], "isn't a folder that you may write in"),
     ],
 )
 def test_a_wrong_argument_is_explained(capsys, arguments, cause):

@@ -3,12 +3,12 @@
 import argparse
 import functools
 import itertools
-import os
 from collections.abc import Collection
 from pathlib import Path
 
 from sayable.errors import SayableError
 from sayable_training.commands.options import at_least, text_or_file
+from sayable_training.commands.outputs import check_free
 from sayable_training.data import BUNDLED, Example, load_examples, split
 from sayable_training.data.selection import turns_key
 from sayable_training.evaluation import Report, Settings, evaluate, print_report
@@ -125,9 +125,5 @@ def _named(adapters: list[str], *, are_folders: bool) -> dict[str, str]:
 def _report_folder(out: Path | None, force: bool) -> Path:
     if out is None:
         return next(folder for number in itertools.count(1) if not (folder := Path(f"eval-{number}")).exists())
-    nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-        raise SayableError(f"{nearest} is not a folder that you can write to. Choose another --out.")
-    if not force and any((out / name).exists() for name in (HTML_NAME, JSON_NAME)):
-        raise SayableError(f"{out} already holds a report. Choose another --out, or add --force.")
+    check_free([out / HTML_NAME, out / JSON_NAME], [], force)
     return out

@@ -1,12 +1,14 @@
 """Types for the commands' arguments."""
 
 import argparse
-import json
 import math
 import os
 import re
 from collections.abc import Callable
 from pathlib import Path
+
+from sayable.errors import SayableError
+from sayable_training.data.files import read_file
 
 
 def at_least(minimum: float) -> Callable[[str], float]:
@@ -23,15 +25,9 @@ def at_least(minimum: float) -> Callable[[str], float]:
 
 def text_or_file(value: str) -> str:
     """The text itself, or that of the file which it names."""
-    if not os.path.isfile(value):  # noqa: PTH113 (Path raises for text that is too long to be a name)
-        if re.fullmatch(r"\S+\.(txt|md)", value):
-            raise argparse.ArgumentTypeError(f"{value}: no such file")
+    is_file = os.path.isfile(value)  # noqa: PTH113 (Path raises for text that is too long to be a name)
+    if not (is_file or re.fullmatch(r"\S+\.(txt|md)", value)):
         return value
-    data = Path(value).read_bytes()
-    try:
-        text = data.decode(json.detect_encoding(data)).strip()
-    except UnicodeDecodeError:
-        raise argparse.ArgumentTypeError(f"{value} is not UTF-8 text. Save it as UTF-8") from None
-    if not text:
-        raise argparse.ArgumentTypeError(f"{value} is empty")
-    return re.sub(r"\r\n?", "\n", text)
+    if text := read_file(Path(value)).strip():
+        return text
+    raise SayableError(f"{value} is empty. Put the prompt in it.")

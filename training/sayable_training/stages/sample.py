@@ -4,9 +4,9 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from sayable_training.adapter_folder import LABELS
 from sayable_training.data import write_examples
-from sayable_training.pairs import open_teacher
 from sayable_training.pairs.judging import RULE, check_judge, label_pairs, labeller
 from sayable_training.pairs.sampling import MAX_TOKENS, TEMPERATURES, keep_spoken, sample_pairs
+from sayable_training.pairs.teacher import find_teacher
 from sayable_training.pipeline.stage import EXAMPLES, Job, ModelName, Notes, Stage
 from sayable_training.progress import say
 
@@ -22,7 +22,7 @@ class Sample(Stage):
         keep_spoken(job.examples)
         check_judge(self.judge)
         for model in self.models:
-            _ = open_teacher(model).identity  # fails for a model that doesn't exist
+            find_teacher(model)
 
     def run(self, job: Job) -> Notes:
         spoken, summary = keep_spoken(job.examples)
