@@ -7,7 +7,10 @@ from sayable_training.data.fields import AGENT, USER, BadRow, plain_name
 _SPEAKERS = (*USER, *AGENT, "system")
 _TIME = r"[\[(]?\d[\d:.,/ TZ+-]{2,30}?\d(?:Z| ?[AaPp][Mm])?[\])]?"
 _LABEL = re.compile(
-    rf"^[ \t]*+(?:{_TIME}[ \t-]++)?\**+([^\W\d][\w .]{{0,30}}?)\**+(?:[ \t]++{_TIME})?\**+[ \t]*+:(?!\d\d)(?:\*\*)?",
+    rf"^[ \t]*+(?:{_TIME}[ \t-]++)?"
+    r"\**+([^\W\d][\w .]{0,30}?)\**+"  # the name, perhaps in bold
+    rf"(?:[ \t]++{_TIME})?\**+[ \t]*+"
+    r":(?!\d\d)(?:\*\*)?",  # but not the colon of "Open at 9:30"
     re.MULTILINE,
 )
 _BEFORE_A_LABEL = re.compile(rf" (?=(?:{'|'.join(map(str.title, _SPEAKERS))}|AI): )")

@@ -10,7 +10,7 @@ from sayable_training.data.fields import PROMPT, Row, plain_name
 from sayable_training.data.json_rows import json_rows
 from sayable_training.data.labelled_text import is_transcript
 
-_JSON = re.compile(r"""\s*(\{\s*"|\[\s*["{\[])""")
+_JSON = re.compile(r"""\s*(\{\s*"|\[\s*["{\[])""")  # a transcript's "[00:01]" is none
 _ANSWER = re.compile(r"^[ \t]*+(Q|Question)\d*:.*+\s++(A|Answer)\d*:", re.MULTILINE)
 _MARKER = re.compile(r"\s*+(\d+[.)]|[-*•]|(Q|User|Customer|Caller):)\s+")
 _CALL_HEADING = re.compile(r"(?i)(\A\s*+|(?<=\n\n))[-=#* ]*+(call|conversation|chat|session)( id)?[ #:]++[\w-]{0,40}\d")
