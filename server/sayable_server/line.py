@@ -18,6 +18,7 @@ class Line:
     transport: asyncio.Transport
 
     def __init__(self) -> None:
+        self.has_hung_up = False
         self.is_full = False  # The caller reads more slowly than we write.
         self.on_full: Callable[[bool], None] = ignore
         self.on_hang_up: Callable[[], None] = ignore
@@ -46,6 +47,7 @@ class LineProtocol(HttpToolsProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
+        self._line.has_hung_up = True
         self._line.on_hang_up()
 
     def pause_writing(self) -> None:

@@ -1,12 +1,13 @@
 """Callers who hang up or stop reading, and engines that fail."""
 
+import signal
 import threading
 import time
 
 import pytest
 
-from tests.support.calls import ask, open_call, post, raw_request, read_until, stream
-from tests.support.fake_engine import BREAK, as_event, chunk
+from tests.support.calls import ask, events, open_call, post, raw_request, read_until, stream, text_of
+from tests.support.fake_engine import BREAK, DONE, as_event, chunk
 from tests.support.servers import eventually, serve
 
 NEVER = threading.Event()
@@ -87,3 +88,32 @@ def test_an_engine_that_is_down_gives_503_until_it_is_back(own_engine, tmp_path)
             assert post(server, ask()).status_code == 200
             own_engine.stop()
             assert post(server, ask()).status_code == 503
+
+
+def test_hanging_up_with_the_request_leaves_no_error_in_the_log(gateway, engine, rise):
+    engine.gate, logged = NEVER, len(gateway.log)
+    gateway.process.send_signal(signal.SIGSTOP)  # So that it reads each request and its end at once.
+    for _ in range(20):
+        with open_call(gateway, ask(stream=True)):
+            pass
+    gateway.process.send_signal(signal.SIGCONT)
+    eventually(lambda: rise("sayable_requests_total", outcome="cancelled") == 20)
+    assert "ERROR" not in gateway.log[logged:]
+
+
+def test_a_caller_who_reads_again_gets_all_of_the_reply(gateway, engine):
+    engine.script = [as_event(chunk("word " * 20_000))] * 200 + [chunk(finish="stop"), DONE]
+    fields = ask(stream=True, response_format={"type": "json_object"})
+    with gateway.http.stream("POST", "/v1/chat/completions", json=fields) as response:
+        time.sleep(0.5)
+        assert text_of(events(response.read())) == "word " * 20_000 * 200
+
+
+def test_a_caller_who_never_reads_again_is_hung_up_on(own_engine, tmp_path):
+    own_engine.script = [as_event(chunk("word " * 20_000))] * 2000
+    with serve(tmp_path, "--upstream", own_engine.url, "--idle-seconds", "0.5") as server:
+        with open_call(server, ask(stream=True, response_format={"type": "json_object"})):
+            server.wait_for("Chat request cancelled")
+            eventually(lambda: own_engine.open_requests == 0)
+        assert server.metric("sayable_deadlines_exceeded_total") == 0
+        assert "ERROR" not in server.log

@@ -70,7 +70,7 @@ class Watch:
         self._task = task
 
     def __enter__(self) -> None:
-        if self._line.transport.is_closing():
+        if self._line.has_hung_up:
             raise ClientDisconnect
         self._watchdog.watches.add(self)
         self._line.on_hang_up = lambda: self.interrupt(ClientDisconnect())

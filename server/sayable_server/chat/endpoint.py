@@ -44,18 +44,14 @@ class ChatCall:
     receive: Receive
     send: Send
     exchange: Exchange = field(default_factory=Exchange)
-    upstream: Response | None = None
     relay: Relay | None = None  # There is one once the stream's headers have gone out.
 
     async def serve(self) -> None:
         exchange = self.exchange
-        try:
-            with self.gateway.metrics.in_flight.track_inprogress():
-                exchange.outcome = await self._outcome()
-                exchange.seconds = perf_counter() - exchange.started_at
-                self.gateway.report(exchange)
-        finally:
-            self._leave_upstream()
+        with self.gateway.metrics.in_flight.track_inprogress():
+            exchange.outcome = await self._outcome()
+            exchange.seconds = perf_counter() - exchange.started_at
+            self.gateway.report(exchange)
 
     async def _outcome(self) -> Outcome:
         exchange = self.exchange
@@ -116,7 +112,6 @@ class ChatCall:
             finally:
                 engine.in_flight -= 1
             gateway.metrics.failovers.labels(engine.name).inc()
-            self._leave_upstream()
             if self.relay is not None:
                 self.relay.restart()
             completion.replies.clear()
@@ -129,20 +124,21 @@ class ChatCall:
             """A machine that has gone closes no connection, but the health checks notice."""
             return engine.problem is not None and bool(self.gateway.engines_for(route, ()))
 
-        watchdog = self.gateway.watchdog
+        watchdog, upstream = self.gateway.watchdog, None
         try:
             with Watch(watchdog, self.line, watchdog.stall(self._progress if request.stream else None, is_lost)):
                 start = partial(self.gateway.chat, engine, route)
-                self.upstream = await self.gateway.shapes.fit(route.model, fields, start)
+                upstream = await self.gateway.shapes.fit(route.model, fields, start)
                 if not request.stream:
-                    return await send_json(self.send, 200, _repaired(await self.upstream.read(), completion), headers)
+                    return await send_json(self.send, 200, _repaired(await upstream.read(), completion), headers)
                 if self.relay is None:
                     await start_response(self.send, 200, _STREAM_HEADERS | headers)
                     self.relay = Relay(completion, wants_usage=request.wants_usage)
-                await self.send({"type": "http.response.body", "body": await self._stream(self.upstream, self.relay)})
+                await self.send({"type": "http.response.body", "body": await self._stream(upstream, self.relay)})
         except Stalled as stall:
             if self.line.is_full:  # It is the caller who has stopped reading.
                 self.line.transport.abort()
+                await self.receive()  # Until uvicorn knows, it would log the unfinished response as a bug.
                 raise ClientDisconnect from None
             if engine.problem is None:
                 engine.avoid_until = monotonic() + AVOID_SECONDS
@@ -150,6 +146,10 @@ class ChatCall:
             raise
         except Dropped:
             raise broken_reply("stopped in the middle of the reply") from None
+        finally:
+            self.line.on_full = ignore
+            if upstream is not None:
+                upstream.close(soon=self.relay is not None and self.relay.done)
 
     def _progress(self) -> int:
         return self.relay.progress if self.relay else 0
@@ -168,8 +168,6 @@ class ChatCall:
                 last.set_exception(error)
                 return
             if relay.done:
-                upstream.close_soon()
-                self.upstream = None
                 last.set_result(ready)
             elif ready:
                 write(ready)
@@ -177,12 +175,6 @@ class ChatCall:
         self.line.on_full = upstream.pause  # So that nothing piles up here.
         upstream.stream(take)
         return last
-
-    def _leave_upstream(self) -> None:
-        self.line.on_full = ignore
-        if self.upstream is not None:
-            self.upstream.close()
-            self.upstream = None
 
 
 def _repaired(body: bytes, completion: Completion) -> Json:

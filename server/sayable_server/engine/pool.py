@@ -56,17 +56,18 @@ class Response:
         if not self._is_over:
             (self._transport.pause_reading if is_paused else self._transport.resume_reading)()
 
-    def close(self) -> None:
-        """If the response isn't over, this is how the engine learns that it should stop."""
-        self.take = ignore
-        if not self._is_over:
-            self._transport.abort()
+    def close(self, *, soon: bool = False) -> None:
+        """If the response isn't over, this is how the engine learns that it should stop.
 
-    def close_soon(self) -> None:
-        """For when only the body's end is still to come. Seeing it lets the connection be used again."""
+        `soon` is for when only the body's end is still to come. Seeing it lets the connection be used again.
+        """
         self.take = ignore
-        if not self._is_over:
+        if self._is_over:
+            return
+        if soon:
             asyncio.get_running_loop().call_later(1, self.close)
+        else:
+            self._transport.abort()
 
     async def changed(self) -> None:
         """Wait for the status, or else for the end."""
