@@ -55,7 +55,8 @@ def test_a_gateway_killed_at_any_moment_keeps_every_acknowledged_change(own_engi
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux can limit another process's file sizes.")
 def test_a_full_disk_fails_pushes_and_captures_but_no_call_and_no_rollback(own_engine, lora, tmp_path):
     own_engine.voices = {1: "Unplug it.", 2: "1. Unplug it\n2. Wait"}
-    with serve(tmp_path, "--upstream", own_engine.url, "--capture") as server:
+    # Under the limit, a late import would leave a cut-off .pyc file for every later process to trip on.
+    with serve(tmp_path, "--upstream", own_engine.url, "--capture", env={"PYTHONDONTWRITEBYTECODE": "1"}) as server:
         server.push("voice", lora(1, rank=1))
         server.push("voice", lora(2, rank=2), skip="gate", canary=50)
         (index,) = server.data_dir.rglob("index.json")
