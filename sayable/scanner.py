@@ -86,11 +86,6 @@ class Scanner:
         return recent if recent == (voice.said[-3:] + voice.gap)[-3:] and len(voice.gap) < 2 else ""
 
     @property
-    def between_lines(self) -> bool:
-        """Whether all has been read, and the next text opens a line."""
-        return self.line.at_start and self.position == len(self.text) and not self.span
-
-    @property
     def next_char(self) -> str:
         """The character after the rule's match."""
         return self.text[self.position]

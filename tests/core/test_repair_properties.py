@@ -101,6 +101,12 @@ def test_a_reply_cut_anywhere_has_no_list_and_no_markup(text, cut):
     assert not re.search(r"\*\*|`|https|\]\(|SECRET|\|", spoken)
 
 
+@given(st.lists(st.sampled_from([" the", " a", " h", " w", " get", " b", *PIECES]), max_size=40))
+def test_a_word_that_was_plain_once_is_still_read_in_its_context(chunks):
+    fed(["So", " the", " a", " h", " w", " get", " b"])
+    assert fed(chunks) == speak("".join(chunks))
+
+
 @given(lists())
 def test_every_list_is_found(text):
     assert score(f"Here they are:\n{text}").has_list
