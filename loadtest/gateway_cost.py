@@ -15,6 +15,7 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from itertools import compress
+from operator import truediv
 from pathlib import Path
 
 import aiohttp
@@ -106,7 +107,6 @@ async def compare(contenders: list[Contender], args: argparse.Namespace) -> None
 
 
 def report(contenders: list[Contender]) -> None:
-    litellm, router = (statistics.median(peer.costs) for peer in contenders[:2])
     # A first token such as `**` is text to a router, but has nothing to say, so repair waits for the engine's next.
     is_word = [bool(Speaker().feed(tokens(reply.text)[0])) for reply in contenders[-1].heard]
     print(
@@ -115,7 +115,9 @@ def report(contenders: list[Contender]) -> None:
     )
     for contender in contenders:
         cost, low, high = statistics.median(contender.costs), min(contender.costs), max(contender.costs)
-        cpu = f"{cost * 1e6:.0f} µs ({low * 1e6:.0f} to {high * 1e6:.0f}) | {cost / litellm:.3f} | {cost / router:.2f}"
+        # A shared machine's speed drifts, so each round is set against the peers' same round.
+        litellm, router = (statistics.median(map(truediv, contender.costs, peer.costs)) for peer in contenders[:2])
+        cpu = f"{cost * 1e6:.0f} µs ({low * 1e6:.0f} to {high * 1e6:.0f}) | {litellm:.3f} | {router:.2f}"
         waits = f"{_spread(contender.waits)} | {_spread(compress(contender.waits, is_word))}"
         print(f"| {contender.name} | {'| |' if contender.name == DIRECT else cpu} | {waits} |")
 
@@ -133,7 +135,7 @@ def main() -> None:
     )
     parser.add_argument("--streams", type=int, default=32)
     parser.add_argument("--turns", type=int, default=4, help="requests on each stream in a round")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=7)
     args = parser.parse_args()
     install_peers(args.peers)
     with ExitStack() as stack:
