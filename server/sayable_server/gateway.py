@@ -3,11 +3,8 @@
 import asyncio
 from collections.abc import Callable, Collection, Coroutine, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import partial
-from time import monotonic
 
 from sayable_server.access import Access
-from sayable_server.adapters import bundled
 from sayable_server.adapters.base_model import family
 from sayable_server.adapters.catalog import Catalog
 from sayable_server.adapters.loader import LoadFailed
@@ -25,16 +22,9 @@ from sayable_server.engine.pool import Response
 from sayable_server.errors import ApiError, unexpected
 from sayable_server.metrics import Metrics, State
 from sayable_server.places import Places
-from sayable_server.rollout import canaries
 from sayable_server.route import Route
 from sayable_server.settings import Settings
 from sayable_server.wire import Json
-
-TICK_SECONDS = 0.5
-CHECK_SECONDS = 1.0
-DOWN_CHECK_SECONDS = 0.2
-SWEEP_SECONDS = 3
-ADAPTER_PATIENCE_SECONDS = 30
 
 Job = Callable[[], Coroutine[None, None, None]]
 
@@ -49,18 +39,25 @@ class Gateway:
         recorder = Recorder(settings, self.metrics)
         self.observers: list[Observer] = [self.metrics.record, self._weigh, recorder.observe, log_request]
         self.watchdog = Watchdog(settings)
-        self.jobs: list[Job] = [self._watch, self.watchdog.run, recorder.run]
+        self.jobs: list[Job] = [self.watchdog.run, recorder.run]
         self.shapes = Shapes()
         self.started = asyncio.Event()
         self._catalog: Catalog | None = None
-        self._has_store = asyncio.Event()
-        self._offered_to: Catalog | None = None
 
     @property
     def catalog(self) -> Catalog:
         if self._catalog is None:
             raise unavailable(self.fleet.problem or "is starting")
         return self._catalog
+
+    def open_store(self) -> None:
+        """Each base model has its own store, so that an engine never gets another model's adapters."""
+        settings, base = self.settings, self.fleet.base
+        folder = f"adapters/{family(base)}"
+        if self._catalog is None or self._catalog.store.root != settings.data_dir / folder:
+            store = Store(settings.data_dir / folder, (settings.upstream_data_dir or settings.data_dir) / folder)
+            self._catalog = Catalog(store, self.fleet, self.metrics)
+            self.metrics.series(Route(base.id))
 
     def require_ready(self) -> None:
         self.fleet.require_up()
@@ -119,71 +116,3 @@ class Gateway:
     def _state(self) -> State:
         up = {engine.name: engine.problem is None for engine in self.fleet.engines}
         return State(up, self._catalog.index.adapters if self._catalog else {})
-
-    async def run(self) -> None:
-        """Run the jobs until cancelled."""
-        async with asyncio.TaskGroup() as group:
-            for job in self.jobs:
-                group.create_task(job())
-
-    async def _watch(self) -> None:
-        """Each duty has a loop of its own, so that a slow load or a silent replica holds up nothing else."""
-        async with asyncio.TaskGroup() as group:
-            for engine in self.fleet.engines:
-                group.create_task(self._keep_checking(engine))
-            await self._has_store.wait()
-            # An engine that hangs on an adapter can still serve its base model.
-            asyncio.get_running_loop().call_later(ADAPTER_PATIENCE_SECONDS, self.started.set)
-            duties: list[Job] = [
-                self._start_catalog,
-                lambda: self.catalog.follow(),
-                lambda: self.catalog.renew_leases(),
-                lambda: canaries.settle(self.catalog),
-                *(partial(self._reconcile, engine) for engine in self.fleet.engines),
-            ]
-            for duty in duties:
-                group.create_task(repeat(duty))
-            group.create_task(repeat(self._sweep, lambda: SWEEP_SECONDS))
-
-    async def _keep_checking(self, engine: Engine) -> None:
-        async def check() -> None:
-            await self.fleet.check(engine)
-            if self.fleet.up:
-                self._open_store()
-
-        await repeat(check, lambda: CHECK_SECONDS if engine.problem is None else DOWN_CHECK_SECONDS)
-
-    def _open_store(self) -> None:
-        """Each base model has its own store, so that an engine never gets another model's adapters."""
-        settings, base = self.settings, self.fleet.base
-        folder = f"adapters/{family(base)}"
-        if self._catalog is None or self._catalog.store.root != settings.data_dir / folder:
-            store = Store(settings.data_dir / folder, (settings.upstream_data_dir or settings.data_dir) / folder)
-            self._catalog = Catalog(store, self.fleet, self.metrics)
-            self._has_store.set()
-            self.metrics.series(Route(base.id))
-
-    async def _start_catalog(self) -> None:
-        catalog = self.catalog
-        if self._offered_to is not catalog and self.fleet.up:
-            await catalog.follow()
-            await asyncio.gather(*map(catalog.load, catalog.index.serving()), return_exceptions=True)
-            await bundled.offer(catalog, self.settings.keep_versions)
-            self._offered_to = catalog if self.fleet.up else None
-            self.started.set()
-
-    async def _sweep(self) -> None:
-        self.metrics.drop_removed_versions(monotonic())
-        await self.catalog.sweep()
-
-    async def _reconcile(self, engine: Engine) -> None:
-        await self.catalog.loaders[engine].reconcile()
-
-
-async def repeat(step: Job, seconds: Callable[[], float] = lambda: TICK_SECONDS) -> None:
-    while True:
-        try:
-            await step()
-        except Exception as error:  # Calls in progress matter more than one missed round.
-            unexpected(error)
-        await asyncio.sleep(seconds())

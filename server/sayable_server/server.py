@@ -29,6 +29,7 @@ from sayable_server.line import LineProtocol
 from sayable_server.places import Places
 from sayable_server.rollout import probes
 from sayable_server.settings import Settings
+from sayable_server.upkeep import Upkeep
 
 log = logging.getLogger(__name__)
 
@@ -157,7 +158,7 @@ def _server(gateway: Gateway) -> uvicorn.Server:
 
 async def _run(gateway: Gateway, jobs: list[Coroutine[Any, Any, None]]) -> None:
     """Until one of the jobs ends."""
-    tasks = [asyncio.create_task(job) for job in (*jobs, gateway.run())]
+    tasks = [asyncio.create_task(job) for job in (*jobs, Upkeep(gateway).run())]
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         for task in done:

@@ -13,6 +13,7 @@ from sayable_server.engine.client import Engine
 from sayable_server.gateway import Gateway
 from sayable_server.places import Places
 from sayable_server.settings import Settings
+from sayable_server.upkeep import Upkeep
 from tests.support.fake_engine import MODEL, FakeEngine
 from tests.support.loras import write_lora
 
@@ -35,7 +36,7 @@ def start(tmp_path, own_engine):
         settings = Settings(data_dir=tmp_path / "data")
         engine = Engine(upstream.url, None, settings)
         gateway = Gateway(settings, Access(settings), [engine], *Places.for_workers(1, 8))
-        running = asyncio.create_task(gateway.run())
+        running = asyncio.create_task(Upkeep(gateway).run())
         try:
             await asyncio.wait_for(gateway.started.wait(), 20)
             yield gateway

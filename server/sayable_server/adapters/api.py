@@ -17,8 +17,9 @@ from sayable_server.adapters.index import Adapter
 from sayable_server.adapters.push import Push, check_name
 from sayable_server.asgi import body_parts
 from sayable_server.errors import ApiError
-from sayable_server.gateway import TICK_SECONDS, Gateway
+from sayable_server.gateway import Gateway
 from sayable_server.rollout import probes
+from sayable_server.upkeep import TICK_SECONDS
 from sayable_server.wire import Json
 
 _NO_CONTROLS = r"^[^\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]*$"  # In a syntax that any OpenAPI tool reads.

@@ -15,7 +15,8 @@ from sayable_server import status
 from sayable_server.console.figures import traffic
 from sayable_server.console.history import SPANS, History, until_next_sample
 from sayable_server.errors import ApiError
-from sayable_server.gateway import Gateway, repeat
+from sayable_server.gateway import Gateway
+from sayable_server.upkeep import repeat
 from sayable_server.wire import Json, encode
 
 _STATIC = Path(__file__).with_name("static")
