@@ -29,7 +29,7 @@ class Line:
         return line
 
     def write(self, part: bytes) -> None:
-        """A part of a body with no stated length. Its headers and its end go through ASGI."""
+        """A part of a chunked body. Its headers and its end go through ASGI."""
         if not self.transport.is_closing():
             self.transport.write(b"%x\r\n%b\r\n" % (len(part), part))
 
@@ -49,6 +49,11 @@ class LineProtocol(HttpToolsProtocol):
         super().connection_lost(exc)
         self._line.has_hung_up = True
         self._line.on_hang_up()
+
+    def on_message_complete(self) -> None:
+        super().on_message_complete()
+        if not self.pipeline:  # A large body pauses reading, and a hang-up would then go unnoticed.
+            self.flow.resume_reading()
 
     def pause_writing(self) -> None:
         super().pause_writing()

@@ -148,12 +148,14 @@ class Metrics:
 
     def drop_removed_versions(self, now: float) -> None:
         """Or memory and each scrape would grow with every push. prometheus-client can't do this for several workers."""
+        if self.exported is not self.registry:
+            return
         adapters = self._state().adapters
         stored = {(name, str(version.number)) for name in adapters for version in adapters[name].versions}
         missing = [key for key in self._series if key[1].isdigit() and key not in stored]
         self._missing_since = {key: self._missing_since.get(key, now) for key in missing}
         for (model, version), since in self._missing_since.items():
-            if now - since >= LINGER_SECONDS and self.exported is self.registry:
+            if now - since >= LINGER_SECONDS:
                 del self._series[model, version]
                 for metric in self._by_version:
                     metric.remove_by_labels({"model": model, "version": version})

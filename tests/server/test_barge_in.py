@@ -33,9 +33,10 @@ def test_hanging_up_on_a_stream_closes_the_engines_request(gateway, engine, rise
 
 
 @pytest.mark.parametrize("streamed", [False, True])
-def test_hanging_up_before_the_engine_answers_closes_its_request(gateway, engine, rise, streamed):
+@pytest.mark.parametrize("words", [1, 30_000])
+def test_hanging_up_before_the_engine_answers_closes_its_request(gateway, engine, rise, streamed, words):
     engine.gate = NEVER
-    with open_call(gateway, ask(stream=streamed)):
+    with open_call(gateway, ask("word " * words, stream=streamed)):
         eventually(lambda: engine.open_requests == 1)
     eventually(lambda: engine.open_requests == 0)
     assert rise("sayable_requests_total", outcome="cancelled") == 1

@@ -114,6 +114,7 @@ async def test_half_a_response_is_never_taken_for_a_whole_one(parts):
         [HELLO.replace(OK, OK + b"Connection: close\r\n")],
         [HELLO, b"HTTP/1.1 408 Request Timeout\r\nContent-Length: 0\r\n\r\n"],
         [HELLO + b"and some more"],
+        [HELLO.replace(b"200 OK", b"413 Content Too Large")],
     ],
 )
 async def test_a_connection_that_the_server_has_spoilt_is_not_used_again(parts):

@@ -29,6 +29,7 @@ BODY_SECONDS = 30  # Or callers who never finish a request could fill the server
 _LARGE_BODY = 256 * 1024  # Checking more than this could be heard as a pause in other calls.
 _STREAM_HEADERS = {
     "content-type": "text/event-stream; charset=utf-8",
+    "transfer-encoding": "chunked",  # Which is how a Line writes.
     "cache-control": "no-cache",
     "x-accel-buffering": "no",  # Or nginx would hold the reply back.
 }
@@ -138,7 +139,7 @@ class ChatCall:
         except Stalled as stall:
             if self.line.is_full:  # It is the caller who has stopped reading.
                 self.line.transport.abort()
-                await self.receive()  # Until uvicorn knows, it would log the unfinished response as a bug.
+                await asyncio.sleep(0)  # Until uvicorn knows, it would log the unfinished response as a bug.
                 raise ClientDisconnect from None
             if engine.problem is None:
                 engine.avoid_until = monotonic() + AVOID_SECONDS

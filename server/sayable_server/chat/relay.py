@@ -30,7 +30,7 @@ class Relay:
         self._wants_usage = wants_usage
         self._ours: Json = {"model": completion.model}  # The fields of a chunk that are not the engine's to set.
         self._introduced: set[int] = set()  # The choices that another replica began.
-        self._partial_line = b""
+        self._partial_line = bytearray()
         self._last_chunk: Json = {}
         self._other_output = 0  # Deltas with more than text, such as reasoning or a tool call.
         self._out: list[bytes] = []
@@ -49,7 +49,7 @@ class Relay:
         """Go on with another replica's stream as if it were the first one's, of which there was no output."""
         self._ours |= {name: self._last_chunk[name] for name in ("id", "created") if name in self._last_chunk}
         self._introduced.update(self._completion.replies)
-        self._partial_line, self._template = b"", None
+        self._partial_line, self._template = bytearray(), None
 
     def feed(self, data: bytes) -> bytes:
         """Everything to send for one read from the engine. An empty read means that its stream is over.
@@ -60,8 +60,7 @@ class Relay:
         if template is not None and not self._partial_line and (ready := template.relay(data)) is not None:
             return ready
         starts_event = not self._partial_line
-        lines = (self._partial_line + (data or b"\n")).split(b"\n")
-        self._partial_line = lines.pop()
+        lines = self._whole_lines(data or b"\n")
         try:
             for line in lines:
                 if line.startswith(b"data:") and not self.done:
@@ -85,6 +84,14 @@ class Relay:
         self._out.append(event(error.body()))
         self.done = True
         return self._take()
+
+    def _whole_lines(self, data: bytes) -> list[bytes]:
+        *lines, rest = data.split(b"\n")
+        if lines and self._partial_line:
+            lines[0] = bytes(self._partial_line + lines[0])
+            self._partial_line.clear()
+        self._partial_line += rest
+        return lines
 
     def _learn_template(self, data: bytes) -> None:
         replies = self._completion.replies

@@ -136,6 +136,8 @@ class Engine:
             raise _Unfit("refuses this server's key. Set SAYABLE_UPSTREAM_KEY")
         if status == 429 and self.models:
             return list(self.models.values())  # A hosted API may tire of being asked, and still serve.
+        if 300 <= status < 400 and self._wanted_model is None:
+            raise _Unfit("redirects requests. Give --upstream the URL that it redirects to")
         if status >= 500:
             raise _Unfit(f"answers with status {status}")
         try:
@@ -150,7 +152,7 @@ class Engine:
 
     async def _get(self, path: str) -> tuple[int, bytes]:
         async with asyncio.timeout(_CHECK_SECONDS):
-            response = await self._request("GET", path)
+            response = await self._pool.request("GET", path)
             return response.status, await response.read()
 
     async def chat(self, fields: Json) -> Response:
@@ -198,7 +200,7 @@ class Engine:
         if self.problem is not None:
             raise unavailable(self.problem)
         try:
-            response = await self._request("POST", path, encode(fields))
+            response = await self._pool.request("POST", path, encode(fields))
         except Unreachable as error:
             self._mark("can't be reached", str(error))
             raise unavailable("can't be reached") from None
@@ -207,12 +209,6 @@ class Engine:
         if response.status != 200:
             raise reported(_loosely_decoded(await _read(response)), response.status)
         return response
-
-    async def _request(self, method: str, path: str, body: bytes = b"") -> Response:
-        try:
-            return await self._pool.request(method, path, body)
-        except Dropped:  # The engine may have closed a pooled connection just as we took it.
-            return await self._pool.request(method, path, body)
 
 
 class _Unfit(Exception):

@@ -4,16 +4,18 @@ A general client wakes a task for each read, and that costs more than repairing 
 """
 
 import asyncio
+import socket
 import ssl
 from collections import deque
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cache
 from time import monotonic
+from typing import Any
 from urllib.parse import quote, urlsplit
 
+import aiohappyeyeballs
 import httptools
-
-from sayable_server.line import ignore
 
 CONNECT_SECONDS = 3
 IDLE_SECONDS = 3  # vLLM closes a connection that idles for 5 s, so ours must go first.
@@ -23,8 +25,16 @@ class Unreachable(Exception):
     """No connection could be made. The message gives the system's reason."""
 
 
+class _ConnectTimeout(Unreachable, TimeoutError):
+    """It may only be busy."""
+
+
 class Dropped(Exception):
     """The connection closed before the response was whole, or the response was not HTTP."""
+
+
+def _discard(part: bytes) -> None:
+    pass
 
 
 class Response:
@@ -61,7 +71,7 @@ class Response:
 
         `soon` is for when only the body's end is still to come. Seeing it lets the connection be used again.
         """
-        self.take = ignore
+        self.take = _discard
         if self._is_over:
             return
         if soon:
@@ -85,7 +95,7 @@ class Response:
     def end(self, *, is_whole: bool) -> None:
         self.pause(False)
         self._is_over, self._is_whole = True, is_whole
-        take, self.take = self.take, ignore
+        take, self.take = self.take, _discard
         take(b"")
         self._wake()
 
@@ -106,10 +116,16 @@ class _Connection(asyncio.Protocol):
         self._has_length = False  # Without one, the body ends with the connection.
         self.idle_since = 0.0
 
-    def send(self, request: bytes) -> Response:
-        self._response, self._has_length = Response(self.transport), False
+    async def ask(self, request: bytes) -> Response:
+        if self.transport.is_closing():
+            raise Dropped
+        response = self._response = Response(self.transport)
+        self._has_length = False
         self.transport.write(request)
-        return self._response
+        await response.changed()
+        if not response.status:
+            raise Dropped
+        return response
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         self.transport = transport
@@ -142,10 +158,11 @@ class _Connection(asyncio.Protocol):
         if (response := self._response) is not None and response.status:
             self._response = None
             response.end(is_whole=True)
-            if self._parser.should_keep_alive():
+            # A server that refuses a request may not have read all of it.
+            if self._parser.should_keep_alive() and response.status < 400:
                 self._keep(self)
             else:
-                self.transport.close()
+                self.transport.abort()
 
 
 class Pool:
@@ -161,11 +178,11 @@ class Pool:
     async def request(self, method: str, path: str, body: bytes = b"") -> Response:
         """Returns once the response's headers have come."""
         head = f"{method} {self._root}{path} HTTP/1.1\r\n{self._headers}content-length: {len(body)}\r\n\r\n"
-        response = (self._take_idle() or await self._connect()).send(head.encode() + body)
-        await response.changed()
-        if not response.status:
-            raise Dropped
-        return response
+        request = head.encode() + body
+        if connection := self._take_idle():
+            with suppress(Dropped):  # The engine may have closed it just as we took it.
+                return await connection.ask(request)
+        return await (await self._connect()).ask(request)
 
     def close(self) -> None:
         while self._idle:
@@ -185,16 +202,17 @@ class Pool:
         self._idle.append(connection)
 
     async def _connect(self) -> _Connection:
-        connect = asyncio.get_running_loop().create_connection
-        tls = _tls() if self._is_secure else None
+        loop = asyncio.get_running_loop()
+        tls: dict[str, Any] = {"ssl": _tls(), "server_hostname": self._host} if self._is_secure else {}
         try:
             async with asyncio.timeout(CONNECT_SECONDS):
-                _, connection = await connect(lambda: _Connection(self._keep), self._host, self._port, ssl=tls)
-        except (OSError, UnicodeError) as error:  # Timeouts and bad certificates too.
-            raise Unreachable(str(error) or f"no connection within {CONNECT_SECONDS} s") from None
-        if connection.transport.is_closing():
-            raise Dropped
-        return connection
+                addresses = await loop.getaddrinfo(self._host, self._port, type=socket.SOCK_STREAM)
+                connected = await aiohappyeyeballs.start_connection(addresses, happy_eyeballs_delay=0.25)
+                return (await loop.create_connection(lambda: _Connection(self._keep), sock=connected, **tls))[1]
+        except TimeoutError:
+            raise _ConnectTimeout(f"no connection within {CONNECT_SECONDS} s") from None
+        except (OSError, UnicodeError) as error:  # A bad certificate too.
+            raise Unreachable(str(error)) from None
 
 
 _tls = cache(ssl.create_default_context)  # Reading the system's certificates takes long enough to hear.
