@@ -6,7 +6,6 @@ Aim it only at a server that you run. Its key goes in SAYABLE_API_KEY.
 import argparse
 import asyncio
 import itertools
-import math
 import os
 import sys
 from pathlib import Path
@@ -17,12 +16,12 @@ import uvloop
 from loadtest.calls import report
 from loadtest.calls.traffic import Plan, run_step
 from sayable.errors import SayableError
+from sayable_server.settings import root_url
+from sayable_training.commands.options import at_least
+from sayable_training.data.files import read_file
 
 
-def positive(text: str) -> float:
-    if not 0 < float(text) < math.inf:
-        raise argparse.ArgumentTypeError("must be above 0")
-    return float(text)
+positive, count = at_least(0.001), at_least(1)
 
 
 def share(text: str) -> float:
@@ -38,11 +37,11 @@ def parser() -> argparse.ArgumentParser:
     add("--model", help="default: the first that the server lists")
     add("--rate", type=positive, nargs="+", default=[0.25, 0.5, 1, 2], help="new calls a second, one step each")
     add("--seconds", type=positive, default=Plan.seconds, help="of each step (%(default)s)")
-    add("--max-calls", type=int, default=Plan.max_calls, help="in each step (%(default)s)")
-    add("--turns", type=int, default=Plan.turns, help="in each call (%(default)s)")
+    add("--max-calls", type=count, default=Plan.max_calls, help="in each step (%(default)s)")
+    add("--turns", type=count, default=Plan.turns, help="in each call (%(default)s)")
     add("--pause", type=positive, default=Plan.pause, help="mean seconds between turns (%(default)s)")
     add("--barge-in", type=share, default=Plan.barge_in, help="share of replies that are interrupted (%(default)s)")
-    add("--max-tokens", type=int, default=Plan.max_tokens, help="(%(default)s)")
+    add("--max-tokens", type=count, default=Plan.max_tokens, help="(%(default)s)")
     add("--timeout", type=positive, default=Plan.timeout, help="seconds for one reply (%(default)s)")
     add("--budget-ms", type=positive, default=1000, help="for the first sentence, at p95 (%(default)s)")
     add("--system", type=Path, metavar="FILE", help="your agent's system prompt (default: one of 900 tokens)")
@@ -67,11 +66,11 @@ async def run(args: argparse.Namespace) -> None:
     out = args.out or next(path for n in itertools.count(1) if not (path := Path(f"load-{n}")).exists())
     if out.exists():
         raise SayableError(f"{out} exists. Choose another --out.")
-    url = args.url.rstrip("/").removesuffix("/v1")
+    url = root_url(args.url)
     headers = {"Authorization": f"Bearer {key}"} if (key := os.environ.get("SAYABLE_API_KEY")) else {}
     headers |= {"X-Sayable-Chunk": "sentence"} if args.sentences else {}
     same = ("seconds", "max_calls", "turns", "pause", "barge_in", "max_tokens", "timeout", "seed")
-    system = args.system.read_text("utf-8-sig") if args.system else Plan.system_prompt
+    system = read_file(args.system).strip() if args.system else Plan.system_prompt
     model = args.model or await first_model(url, headers)
     plan = Plan(url, model, headers, system, **{name: getattr(args, name) for name in same})
 

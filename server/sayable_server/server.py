@@ -53,7 +53,9 @@ def serve(settings: Settings) -> None:
 
 def _prepare_process(settings: Settings) -> None:
     logs.configure(settings.log_format, settings.log_level)
-    sayable.compile_rules()  # Or the first callers would wait for it.
+    # Or the first callers would wait while the rules compile and the syllable counts load.
+    sayable.compile_rules()
+    sayable.score("Hello.")
     # While a thread works, as on /metrics, each token waits this long for its turn. The default is 5 ms.
     sys.setswitchinterval(0.0001)
     # Each call takes two sockets, and many systems start a process with room for 1,024.

@@ -27,7 +27,7 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def _root_url(url: str) -> str:
+def root_url(url: str) -> str:
     parts = urlsplit(url.strip())
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or parts.query:
         raise ValueError("give a server's root URL, such as http://127.0.0.1:8000")
@@ -56,7 +56,7 @@ def _default_data_dir() -> Path:
     return Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share", "sayable")
 
 
-Url = Annotated[str, AfterValidator(_root_url)]
+Url = Annotated[str, AfterValidator(root_url)]
 Key = Annotated[SecretStr, AfterValidator(_header_safe)]
 FullPath = Annotated[Path, AfterValidator(_full_path)]
 Seconds = Annotated[float, Field(ge=0.1, allow_inf_nan=False)]
