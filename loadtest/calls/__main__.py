@@ -20,7 +20,6 @@ from sayable_server.settings import root_url
 from sayable_training.commands.options import at_least
 from sayable_training.data.files import read_file
 
-
 positive, count = at_least(0.001), at_least(1)
 
 
