@@ -254,7 +254,7 @@ def test_no_file_is_replaced_unasked(calls, capsys):
         (["--dropped", "dropped.csv"], "", "end the name of dropped.csv with .jsonl"),
         (["--dropped", "calls.jsonl/dropped.jsonl"], "", "can't write calls.jsonl/dropped.jsonl"),
         (["--teacher", "localhost:8000/v1"], "", "Start its URL with http://"),
-        (["--student", "{url}", "--teacher", "./no/such/model"], "", "can't find ./no/such/model"),
+        (["--student", "{url}", "--teacher", "./no/such/model"], "", "can't load ./no/such/model"),
         ([], "secret\nkey", "SAYABLE_TEACHER_API_KEY holds a line break"),
     ],
 )
