@@ -71,9 +71,7 @@ def install_peers(folder: Path) -> None:
 
 def start(stack: ExitStack, args: argparse.Namespace) -> list[Contender]:
     engine = stack.enter_context(paced_engine(args.replies))
-    # A plain install has no spaCy, so its live parser gets a row of its own.
-    gateway = stack.enter_context(sayable("--upstream", engine.url, "--parse-share", "0"))
-    parsing = stack.enter_context(sayable("--upstream", engine.url))
+    gateway = stack.enter_context(sayable("--upstream", engine.url))
 
     config = Path(stack.enter_context(tempfile.TemporaryDirectory()), "litellm.yaml")
     target = {"model": f"hosted_vllm/{MODEL}", "api_base": f"{engine.url}/v1"}
@@ -91,7 +89,6 @@ def start(stack: ExitStack, args: argparse.Namespace) -> list[Contender]:
         Contender("Sayable", gateway),
         Contender("Sayable, by sentence", gateway, {"X-Sayable-Chunk": "sentence"}),
         Contender("Sayable, repair off", gateway, {"X-Sayable-Repair": "off"}),
-        Contender("Sayable, with the live parser", parsing),
         Contender(DIRECT, engine),
     ]
 

@@ -113,8 +113,12 @@ class Settings(_Shared):
     workers: int = Field(1, gt=0, le=64, description="gateway processes, which share the port, metrics and rollouts")
     keep_versions: int = Field(20, ge=2, description="versions of a name to store; a push removes older ones")
     probes: FullPath | None = Field(None, description="a file of prompts for the gate, in place of the bundled ones")
-    parse_share: float = Field(
-        0.1, ge=0, le=1, description="the share of replies to parse for metrics of grammar, where spaCy is installed"
+    parse_share: float | None = Field(
+        None,
+        ge=0,
+        le=1,
+        description="the share of replies to parse for metrics of grammar, where spaCy is installed "
+        "(default: one reply every 10 s)",
     )
     capture: bool = Field(False, description="store replies that needed repair, with what callers said, masked")
     capture_mb: int = Field(256, gt=0, description="the most that captures may take, in megabytes")

@@ -1,6 +1,13 @@
 """Metrics of grammar from a sample of live replies."""
 
-from sayable_server.parsing.sampler import QUEUE_LENGTH
+from unittest.mock import Mock
+
+import pytest
+
+import sayable
+from sayable_server.metrics import Metrics, State
+from sayable_server.parsing import sampler
+from sayable_server.route import Route
 from tests.support.calls import ask, stream
 from tests.support.fake_engine import MODEL, says
 from tests.support.parsing import needs_parser
@@ -22,7 +29,7 @@ def test_replies_are_parsed_apart_and_dropped_when_the_parser_is_stuck(own_engin
         assert server.metric("sayable_dependency_depth_sum") == 2 + 3
 
         parser.suspend()
-        for _ in range(QUEUE_LENGTH + 6):
+        for _ in range(sampler.QUEUE_LENGTH + 6):
             stream(server, ask())
         assert eventually(lambda: server.metric("sayable_parses_dropped_total") == 5)  # one is with the parser
 
@@ -31,6 +38,19 @@ def test_replies_are_parsed_apart_and_dropped_when_the_parser_is_stuck(own_engin
         stream(server, ask())
         assert server.metric("sayable_requests_total", outcome="failed") == 0
         assert "claim" not in server.log
+
+
+@pytest.mark.parametrize(("share", "taken"), [(None, 3), (0.1, 10), (1, 100)])
+def test_the_sample_is_a_share_or_by_default_a_steady_trickle(monkeypatch, share, taken):
+    reply = Mock(spoken="Hello.", scores=lambda: [sayable.score("Hello.")] * 2)
+    metrics = Metrics([], lambda: State({}, {}))
+    monkeypatch.setattr(sampler, "QUEUE_LENGTH", 1)
+    observe = sampler.Sampler(share, metrics).observe
+    for quarter in range(100):
+        monkeypatch.setattr(sampler, "monotonic", lambda now=quarter / 4: now)
+        observe(Mock(route=Route("base"), scored=[reply]))
+    dropped = metrics.registry.get_sample_value("sayable_parses_dropped_total", {"model": "base", "version": "base"})
+    assert 1 + dropped == taken
 
 
 def test_with_no_parser_the_server_says_how_to_get_one_and_serves(own_engine, tmp_path):

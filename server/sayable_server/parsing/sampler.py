@@ -7,6 +7,7 @@ import os
 import sys
 from asyncio.subprocess import DEVNULL, PIPE, Process
 from contextlib import suppress
+from time import monotonic
 
 from sayable.grammar import is_parser_installed
 from sayable_server.chat.exchange import Exchange
@@ -15,6 +16,7 @@ from sayable_server.metrics import Metrics
 
 log = logging.getLogger(__name__)
 
+PACE_SECONDS = 10  # A parse costs as much as serving three replies, and a busy gateway needs no larger sample.
 QUEUE_LENGTH = 64
 MOST_CHARACTERS = 4000  # of a reply; that is over four minutes of speech
 RESTART_SECONDS = 60.0
@@ -22,17 +24,18 @@ _DEPTHS = (2, 3, 4, 5, 6, 8, 10, 15)
 
 
 def add_parsing(gateway: Gateway) -> None:
-    sampler = Sampler(gateway.settings.parse_share, gateway.metrics)
-    if gateway.settings.parse_share and is_parser_installed():
+    share = gateway.settings.parse_share
+    sampler = Sampler(share, gateway.metrics)
+    if share != 0 and is_parser_installed():
         gateway.observers.append(sampler.observe)
         gateway.jobs.append(sampler.run)
-    elif gateway.settings.parse_share and "parse_share" in gateway.settings.model_fields_set:
+    elif share:
         log.warning("--parse-share needs a parser. Run: pip install spacy && python -m spacy download en_core_web_sm")
 
 
 class Sampler:
-    def __init__(self, share: float, metrics: Metrics) -> None:
-        self._share, self._seen = share, 0
+    def __init__(self, share: float | None, metrics: Metrics) -> None:
+        self._share, self._seen, self._due_at = share, 0, 0.0
         self._queue: asyncio.Queue[tuple[tuple[str, str], str]] = asyncio.Queue(QUEUE_LENGTH)
         self._process: Process | None = None
         self._sentences = metrics.counter("parsed_sentences", "Sentences in the replies that were parsed.")
@@ -47,16 +50,22 @@ class Sampler:
     def observe(self, exchange: Exchange) -> None:
         labels = exchange.route.model, exchange.route.version
         for reply in exchange.scored:
-            self._seen += 1
-            if int(self._seen * self._share) == int((self._seen - 1) * self._share):
-                continue
             spoken = reply.scores()[1]
-            if spoken.reading_ease is None or spoken.is_json:  # not English prose
+            is_english_prose = spoken.reading_ease is not None and not spoken.is_json
+            if not (is_english_prose and self._takes_one()):
                 continue
             try:
                 self._queue.put_nowait((labels, reply.spoken[:MOST_CHARACTERS]))
             except asyncio.QueueFull:
                 self._dropped.labels(*labels).inc()
+
+    def _takes_one(self) -> bool:
+        if self._share is not None:
+            self._seen += 1
+            return int(self._seen * self._share) > int((self._seen - 1) * self._share)
+        if is_due := monotonic() >= self._due_at:
+            self._due_at = monotonic() + PACE_SECONDS
+        return is_due
 
     async def run(self) -> None:
         try:
