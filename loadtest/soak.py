@@ -64,7 +64,7 @@ class Soak:
             await asyncio.to_thread(push_noise, self.gateway, NAME, folder)
 
     async def report(self, seconds: float) -> None:
-        print("| Minute | Replies | Errors | First text, p95 | Tokens a second, p5 | Memory | Gateway CPU | Own CPU |")
+        print("| Minute | Replies | Errors | First text, p50 | Tokens a second, p5 | Memory | Gateway CPU | Own CPU |")
         print("|---" * 8 + "|")
         for row in range(1, ROWS + 1):
             before = perf_counter(), self.gateway.cpu_seconds(), process_time()
@@ -73,7 +73,7 @@ class Soak:
             spent = perf_counter() - before[0]
             print(
                 f"| {row * seconds / ROWS / 60:g} | {window.replies} | {window.errors} "
-                f"| {(percentile(window.waits, 95) or 0) * 1000:.0f} ms | {percentile(window.paces, 5) or 0:.1f} "
+                f"| {(percentile(window.waits, 50) or 0) * 1000:.0f} ms | {percentile(window.paces, 5) or 0:.1f} "
                 f"| {self.gateway.megabytes():.1f} MB | {(self.gateway.cpu_seconds() - before[1]) / spent:.0%} "
                 f"| {(process_time() - before[2]) / spent:.0%} |",
                 flush=True,

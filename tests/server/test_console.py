@@ -64,7 +64,7 @@ def test_the_overview_goes_from_empty_to_busy_to_broken(page, tmp_path):
     with (
         FakeEngine() as engine,
         FakeEngine() as second,
-        serve(tmp_path, "--upstream", engine.url, "--upstream", second.url, "--parse-share", "0") as server,
+        serve(tmp_path, "--upstream", engine.url, "--upstream", second.url) as server,
     ):
         page.goto(server.url)
         expect(page.locator("#health")).to_have_text("Ready")

@@ -74,7 +74,7 @@ def api(tmp_path_factory):
     folder = tmp_path_factory.mktemp("prometheus")
     with ExitStack() as stack:
         engine = stack.enter_context(FakeEngine(SMALL_MODEL))
-        flags = ("--upstream", engine.url, "--parse-share", "0")
+        flags = ("--upstream", engine.url)
         quiet, busy = (stack.enter_context(serve(folder, *flags)) for _ in range(2))
         assert quiet.push("voice", write_lora(folder / "lora")).status_code == 200
         api = stack.enter_context(run_prometheus(folder, [quiet, busy]))
