@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from sayable.errors import SayableError
 from sayable_server.errors import ApiError
-from sayable_server.settings import Settings, bare, is_loopback
+from sayable_server.settings import Settings, bare, fits_a_header, is_loopback
 from sayable_server.wire import Headers
 
 ADMIN_KEY_FILE = "admin-key"
@@ -62,7 +62,7 @@ def private(path: str, flags: int) -> int:
 def read_admin_key(data_dir: Path) -> str:
     path = data_dir / ADMIN_KEY_FILE
     key = bare(path.read_text(encoding="utf-8", errors="replace"))
-    if not (key and key.isascii() and key.isprintable()):
+    if not (key and fits_a_header(key)):
         raise SayableError(
             f"{path} must hold one line of ASCII. Save it as UTF-8, or delete it so that the server makes a new key."
         )

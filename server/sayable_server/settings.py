@@ -36,9 +36,12 @@ def root_url(url: str) -> str:
     return parts.geturl().rstrip("/").removesuffix("/chat/completions").removesuffix("/v1")
 
 
+def fits_a_header(text: str) -> bool:
+    return text.isascii() and text.isprintable()
+
+
 def _header_safe(key: SecretStr) -> SecretStr:
-    text = key.get_secret_value()
-    if not (text.isascii() and text.isprintable()):
+    if not fits_a_header(key.get_secret_value()):
         raise ValueError("a key must be one line of printable ASCII")
     return key
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from sayable_server.adapters.blank import BLANK
 from sayable_server.engine.failures import reported, unavailable
 from sayable_server.engine.launch import Launch
 from sayable_server.engine.pool import Dropped, Pool, Response, Unreachable
@@ -19,7 +20,8 @@ from sayable_server.wire import Json, decode, encode
 log = logging.getLogger(__name__)
 
 ADAPTER_PREFIX = "sayable-"
-_is_ours = re.compile(f"{ADAPTER_PREFIX}([0-9a-f]{{32}}|blank)").fullmatch  # A merged model's name may start the same.
+# A merged model's name may start the same.
+_is_ours = re.compile(f"{ADAPTER_PREFIX}([0-9a-f]{{32}}|{BLANK})").fullmatch
 MAX_RANK = 512  # The most that any vLLM takes.
 _CHECK_SECONDS = 4
 _ADAPTER_SECONDS = 120
