@@ -21,7 +21,7 @@ import uvloop
 from loadtest.caller import call, open_session
 from loadtest.calls.script import FOLLOW_UPS, SYSTEM_PROMPT
 from loadtest.noise_adapter import push_noise, write_noise
-from loadtest.paced_engine import MODEL, SAMPLES, read_replies
+from loadtest.paced_engine import MODEL, SAMPLES, read_replies, ten_megabytes
 from loadtest.processes import Running, paced_engine, sayable
 
 REPEATS = 100
@@ -29,7 +29,6 @@ CALLERS = 32
 HELLO = {"model": MODEL, "messages": [{"role": "user", "content": "Hello."}]}
 VERSIONS = 50
 PUSH_MEGABYTES = 200
-TEXT_BYTES = 10**7
 
 
 def request(turns: int = 1, tools: int = 0) -> dict[str, Any]:
@@ -121,9 +120,7 @@ def commands(replies: list[str]) -> None:
         return f"{statistics.median(times):.2f} s"
 
     row("`sayable --help`", seconds("--help"))
-    # A block that one reply leaves open would swallow the rest, and that is quick.
-    joined = "\n\n".join(reply for reply in replies if "```" not in reply and "<" not in reply)
-    large = (joined * (TEXT_BYTES // len(joined) + 1))[:TEXT_BYTES].encode()
+    large = ten_megabytes(replies).encode()
     for command in ("speak", "score"):
         row(f"`sayable {command}`, one reply", seconds(command, text=SAMPLES[0].encode()))
         row(f"`sayable {command}`, 10 MB", seconds(command, text=large, repeats=1))

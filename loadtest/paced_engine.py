@@ -18,6 +18,7 @@ import uvloop
 from aiohttp import web
 
 MODEL = "stand-in"
+REPLY_TOKENS = 71
 # Model-written, in the style that chat models fall into. Pass a file of real replies for figures to publish.
 SAMPLES = [
     "Sure! Here's how to **reset your router**:\n\n1. **Unplug it**: Take the power cable out and wait 30 seconds.\n"
@@ -34,6 +35,12 @@ SAMPLES = [
 
 def read_replies(path: Path | None) -> list[str]:
     return [json.loads(line)["text"] for line in path.read_bytes().splitlines() if line.strip()] if path else SAMPLES
+
+
+def ten_megabytes(replies: list[str]) -> str:
+    """Without those that could leave a block open. It would swallow the rest, and that is quick."""
+    joined = "\n\n".join(reply for reply in replies if "```" not in reply and "<" not in reply)
+    return (joined * (10**7 // len(joined) + 1))[: 10**7]
 
 
 def tokens(text: str) -> list[str]:
@@ -96,7 +103,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--port", type=int, required=True)
     parser.add_argument("--replies", type=Path, help="JSON Lines with a `text` field")
-    parser.add_argument("--tokens", type=int, default=71, help="cut each reply off after this many")
+    parser.add_argument("--tokens", type=int, default=REPLY_TOKENS, help="cut each reply off after this many")
     parser.add_argument("--gap-ms", type=float, default=20)
     args = parser.parse_args()
     app = application([tokens(text)[: args.tokens] for text in read_replies(args.replies)], args.gap_ms / 1000)

@@ -14,11 +14,10 @@ from time import process_time
 from livekit.agents.voice.transcription.filters import filter_emoji, filter_markdown
 
 import sayable
-from loadtest.paced_engine import read_replies, tokens
+from loadtest.paced_engine import REPLY_TOKENS, read_replies, ten_megabytes, tokens
 
 CHUNK = 4
 ROUNDS = 5
-TOKENS = 71
 Filter = Callable[[AsyncIterable[str]], AsyncIterable[str]]
 
 
@@ -70,7 +69,7 @@ async def held_back(apply: Filter, chunks: list[str]) -> list[int]:
 
 def scored_cost(texts: list[str]) -> float:
     """Microseconds a token for all that the server asks of the core: repair, and both scores."""
-    replies = [tokens(text)[:TOKENS] for text in texts]
+    replies = [tokens(text)[:REPLY_TOKENS] for text in texts]
     started = process_time()
     for reply in replies:
         speaker = sayable.Speaker()
@@ -97,8 +96,7 @@ async def main(texts: list[str]) -> None:
     print(f"\nSayable runs at {cost['LiveKit'] / cost['Sayable']:.2f} times LiveKit's speed.")
     print(f"Repair and both scores take {min(scored_cost(texts) for _ in range(ROUNDS)):.1f} µs a token.")
 
-    prose = "\n\n".join(text for text in texts if "```" not in text and "<" not in text)
-    huge = (prose * (10**7 // len(prose) + 1))[: 10**7]
+    huge = ten_megabytes(texts)
     for function in (sayable.speak, sayable.score):
         started = process_time()
         function(huge)
